@@ -1,0 +1,43 @@
+"""Train text generators on what they are judged by."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seqcritic.errors import InputError
+from seqcritic.version import __version__
+
+if TYPE_CHECKING:
+    from seqcritic.api.captioner import evaluate, generate, load
+    from seqcritic.api.demo import demo
+    from seqcritic.api.reporting import report
+    from seqcritic.api.scoring import score
+    from seqcritic.api.training import train
+
+__all__ = [
+    "InputError",
+    "__version__",
+    "demo",
+    "evaluate",
+    "generate",
+    "load",
+    "report",
+    "score",
+    "train",
+]
+
+# Imported on first use, so that scoring and --help never wait for torch.
+_MODULES = {
+    "demo": "demo",
+    "evaluate": "captioner",
+    "generate": "captioner",
+    "load": "captioner",
+    "report": "reporting",
+    "score": "scoring",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'seqcritic' has no attribute {name!r}")
+    return getattr(import_module(f"seqcritic.api.{_MODULES[name]}"), name)

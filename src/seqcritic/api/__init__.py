@@ -1,0 +1,1 @@
+"""The verbs: each wires the parts below it together."""

@@ -1,0 +1,199 @@
+"""Everything that `train` settles and checks before the long work starts."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from seqcritic.api.source import DataSource, fingerprint
+from seqcritic.data.features import FeatureCache
+from seqcritic.data.vocabulary import Vocabulary, usual_min_count
+from seqcritic.errors import InputError, some
+from seqcritic.formats.dataset import Dataset
+from seqcritic.formats.files import TextFile, write_json, write_text
+from seqcritic.formats.gallery import gallery_of
+from seqcritic.formats.photos import digest
+from seqcritic.formats.run import FORMAT, RunFolder, id_key
+from seqcritic.metrics.tokenizer import tokenize
+from seqcritic.models.encoders import open_encoder
+from seqcritic.models.hardware import Hardware
+from seqcritic.models.policy import MAX_LENGTH
+from seqcritic.progress import say
+from seqcritic.training.recipe import Recipe, load_recipe
+from seqcritic.version import __version__
+
+MAX_WORDS_PER_IMAGE = 4096
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The stage of another run that a job starts from."""
+
+    run: RunFolder
+    stage: str
+
+    @classmethod
+    def find(cls, typed: str | Path) -> "Origin":
+        """RUN or RUN:STAGE. A Windows drive's colon is part of RUN."""
+        folder, _, stage = str(typed).rpartition(":")
+        whole = RunFolder(typed).is_started or not folder or not RunFolder(folder).is_started
+        run = RunFolder(typed if whole else folder)
+        return cls(run, run.finished_stage(None if whole else stage))
+
+    def hand_down(self, recipe: Recipe) -> None:
+        """Give the recipe this run's model, and its decoding where the recipe sets none."""
+        theirs = load_recipe(self.run.recipe_file)
+        for key, wanted in recipe.given["model"].items():
+            found = getattr(theirs.model, key)
+            if key != "dropout" and wanted != found:
+                raise InputError(
+                    f"model.{key} is {wanted!r}, but the model in {self.run.path} has {found!r}. "
+                    "With --from, leave it out."
+                )
+        recipe.model = theirs.model.model_copy(update=recipe.given["model"])
+        recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
+        recipe.data = theirs.data.model_copy(update=recipe.given["data"])
+
+    def as_json(self) -> dict[str, str]:
+        weights = digest(self.run.weights_file(self.stage)).hex()
+        return {"run": str(self.run.path), "stage": self.stage, "weights": weights}
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe  # With everything that follows from the data filled in.
+    dataset: Dataset
+    vocabulary: Vocabulary
+    features: FeatureCache
+    hardware: Hardware
+    origin: Origin | None
+    header: dict[str, Any]
+
+    def check(self, run: RunFolder) -> None:
+        """Refuse a folder that holds anything but this same job."""
+        if not run.is_started:
+            return run.check_unused()
+        stored, differences = run.header(), []
+        if run.recipe_file.exists():
+            old, new = load_recipe(run.recipe_file).flat(), self.recipe.flat()
+            differences += [
+                f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
+                for key in sorted(old | new, key=lambda key: key != "stages")
+                if old.get(key) != new.get(key)
+            ]
+        differences += [
+            f"the {split} split has other captions or photos"
+            for split in stored["splits"] | self.header["splits"]
+            if stored["splits"].get(split) != self.header["splits"].get(split)
+        ]
+        if (stored["from"] or {}).get("weights") != (self.header["from"] or {}).get("weights"):
+            differences.append("--from gives other starting weights")
+        if differences:
+            raise InputError(
+                f"{run.path} holds a different job: {some(differences, 8, '; ')}. "
+                "Repeat the first command to resume it, or choose another --out."
+            )
+
+    def record(self, run: RunFolder) -> None:
+        """Write what a run holds from its start. The header comes first and claims the folder."""
+        examples = [example for split in self.dataset.splits.values() for example in split]
+        write_json(run.header_file, self.header)
+        write_text(run.recipe_file, tomli_w.dumps(self.recipe.as_dict()))
+        write_json(run.vocabulary_file, self.vocabulary.words)
+        own_ids, digests = [e for e in examples if e.id != e.source.name], self.features.digests
+        write_json(run.ids_file, {id_key(e.source, digests[e.source]): e.id for e in own_ids})
+        write_json(run.gallery_file, gallery_of(self.dataset))
+
+
+def plan(recipe: Recipe, source: DataSource, origin: Origin | None, run: RunFolder) -> Job:
+    first = recipe.stages[0]
+    if origin:
+        origin.hand_down(recipe)
+        say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
+    elif first.needs_trained_model:
+        raise InputError(
+            f"The recipe opens with a {first.objective} stage, but policy gradients need a trained "
+            "model. Put a cross-entropy stage first, or start from a run with --from."
+        )
+    hardware = Hardware.choose(recipe.general.device, recipe.general.precision)
+    Hardware.choose(recipe.general.device, recipe.decoding.precision)
+    if not run.is_started:
+        run.check_unused()
+
+    dataset = source.load(recipe.data)
+    vocabulary = _fit_to_text(recipe, dataset, origin)
+    # A resumed or continued run keeps its encoder, even if the hub has moved on.
+    earlier = run if run.is_started else origin.run if origin else None
+    pinned = earlier.header()["encoder"] if earlier else {}
+    revision = pinned["revision"] if pinned.get("name") == recipe.model.encoder else None
+    encoder = open_encoder(recipe.model.encoder, recipe.model.grid, hardware, revision)
+    features = FeatureCache(encoder)
+    features.check([example for split in dataset.splits.values() for example in split])
+
+    sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
+    notes = [
+        *dataset.notes,
+        *_shared_photos(dataset, features),
+        f"Images: {sizes}. Vocabulary: {len(vocabulary.words):,} words.",
+    ]
+    places = {key: str(Path(p).absolute()) for key in ("path", "images") if (p := vars(source)[key])}
+    header = {
+        "format": FORMAT,
+        "version": __version__,
+        "data": asdict(source) | places,
+        "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
+        "encoder": {"name": recipe.model.encoder, "revision": encoder.revision},
+        "from": origin.as_json() if origin else None,
+        "notes": notes,
+    }
+    return Job(recipe, dataset, vocabulary, features, hardware, origin, header)
+
+
+def _fit_to_text(recipe: Recipe, dataset: Dataset, origin: Origin | None) -> Vocabulary:
+    """The vocabulary and the length limit, from the training split alone."""
+    counts: Counter[str] = Counter()
+    lengths = []
+    for example in dataset.splits["train"]:
+        captions = [tokenize(text) for text in example.references]
+        sizes = [len(words) for words in captions]
+        if max(sizes) >= MAX_LENGTH or sum(sizes) > MAX_WORDS_PER_IMAGE:
+            raise InputError(
+                f"{example.place}: {example.id} is past the limit of {MAX_LENGTH - 1:,} words a "
+                f"caption or {MAX_WORDS_PER_IMAGE:,} an image. Shorten or remove captions."
+            )
+        lengths += sizes
+        for words in captions:
+            counts.update(words)
+    if recipe.decoding.max_length is None:
+        # Room for all but one caption in a thousand, and for its EOS.
+        longest = sorted(lengths)[math.ceil(0.999 * len(lengths)) - 1]
+        recipe.decoding = recipe.decoding.changed(max_length=longest + 1)
+    if origin:
+        return Vocabulary(TextFile(origin.run.vocabulary_file).json())
+    recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
+    vocabulary = Vocabulary.from_counts(counts, recipe.model.min_count)
+    if not vocabulary.words:
+        raise InputError(
+            f"No word occurs {recipe.model.min_count} times in the training captions. "
+            "Check the captions, or lower model.min_count."
+        )
+    return vocabulary
+
+
+def _shared_photos(dataset: Dataset, features: FeatureCache) -> list[str]:
+    by_content = {
+        name: {features.digests[example.source]: example.id for example in examples}
+        for name, examples in dataset.splits.items()
+    }
+    notes = []
+    for (one, seen), (other, photos) in combinations(by_content.items(), 2):
+        if both := [name for content, name in photos.items() if content in seen]:
+            notes.append(
+                f"{len(both):,} {other} photo(s) are also in {one}, under another name, which "
+                f"flatters the scores: {some(both)}."
+            )
+    return notes

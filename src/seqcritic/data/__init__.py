@@ -1,0 +1,1 @@
+"""Vocabularies, batches and the feature cache."""

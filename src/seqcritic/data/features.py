@@ -1,0 +1,146 @@
+"""The feature cache: each photo goes through each frozen encoder once, for all runs."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from seqcritic.errors import InputError, some
+from seqcritic.formats.example import Example
+from seqcritic.formats.files import TextFile, write_json
+from seqcritic.formats.photos import digest, open_photo
+from seqcritic.progress import track
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+KEY_BYTES = 16
+PHOTOS_PER_BATCH = 8
+
+
+class ImageEncoder(Protocol):
+    @property
+    def key(self) -> str:
+        """A folder name that changes whenever the features would."""
+
+    def __call__(self, images: Sequence["Image"]) -> NDArray[np.float16]:
+        """Features, [images, tokens, width]."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SEQCRITIC_CACHE") or user_cache_path("seqcritic"))
+
+
+class FeatureCache:
+    """Two files that only grow: `rows.bin`, and in `keys.bin` a content digest for each row.
+
+    A row is on disk before its key is, so a kill at any point leaves a valid cache.
+    """
+
+    def __init__(self, encoder: ImageEncoder) -> None:
+        self.encoder = encoder
+        self.folder = cache_folder() / "features" / encoder.key
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.digests: dict[Path, bytes] = {}
+        self.shape: tuple[int, ...] = ()  # [tokens, width]
+        self._row_of: dict[bytes, int] = {}
+        self._count = 0
+        self._rows: NDArray[np.float16] = np.empty(0, np.float16)
+
+    def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.float16]:
+        """Features of photos that were added, [examples, tokens, width]."""
+        return self._rows[[self._row_of[self.digests[example.source]] for example in examples]]
+
+    def check(self, examples: Sequence[Example]) -> None:
+        """Take each photo's digest, and refuse all unreadable ones in one message."""
+        self._catch_up()
+
+        def problem(example: Example) -> str | None:
+            try:
+                key = self.digests[example.source] = digest(example.source)
+                if key not in self._row_of:
+                    open_photo(example.source, at_least=32)
+            except (InputError, OSError) as error:
+                return f"{example.place}: {error}" if example.place else str(error)
+            return None
+
+        problems = []
+        with track("Checking photos", len(examples)) as advance, ThreadPoolExecutor(4) as pool:
+            for start in range(0, len(examples), 256):
+                chunk = examples[start : start + 256]
+                problems += filter(None, pool.map(problem, chunk))
+                advance(len(chunk))
+        if problems:
+            listed = some(problems, 50, "\n  ")
+            raise InputError(
+                f"Unreadable photos ({len(problems):,}). Replace them or leave them out:\n"
+                f"  {listed}"
+            )
+
+    def fill(self) -> None:
+        """Encode the checked photos that the cache lacks."""
+        paths = {key: path for path, key in self.digests.items() if key not in self._row_of}
+        keys = list(paths)
+        with track("Encoding photos", len(keys)) as advance:
+            for start in range(0, len(keys), PHOTOS_PER_BATCH):
+                batch = keys[start : start + PHOTOS_PER_BATCH]
+                # Another command may be filling the same cache.
+                if wanted := [key for key in batch if key not in self._row_of]:
+                    rows = self.encoder([open_photo(paths[key]) for key in wanted])
+                    self._check_space(rows[0].nbytes * (len(keys) - start))
+                    self._append(wanted, rows)
+                advance(len(batch))
+        self._rows = np.memmap(
+            self.folder / "rows.bin", np.float16, "r", shape=(self._count, *self.shape)
+        )
+
+    def _check_space(self, needed: int) -> None:
+        free = shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise InputError(
+                f"{self.folder}: the features need {needed / 1e9:.2f} GB and {free / 1e9:.2f} GB "
+                "are free. Free some space, or set SEQCRITIC_CACHE to a folder on another disk."
+            )
+
+    def _catch_up(self) -> None:
+        """Read the keys written since we last looked, as far as whole rows stand behind them."""
+        try:
+            self.shape = self.shape or tuple(TextFile(self.folder / "shape.json").json())
+            whole_rows = (self.folder / "rows.bin").stat().st_size // self._row_bytes
+            with (self.folder / "keys.bin").open("rb") as file:
+                file.seek(self._count * KEY_BYTES)
+                keys = file.read((whole_rows - self._count) * KEY_BYTES)
+        except (InputError, FileNotFoundError):
+            return
+        for start in range(0, len(keys) - KEY_BYTES + 1, KEY_BYTES):
+            self._row_of.setdefault(keys[start : start + KEY_BYTES], self._count)
+            self._count += 1
+
+    @property
+    def _row_bytes(self) -> int:
+        return 2 * self.shape[0] * self.shape[1]
+
+    def _append(self, keys: list[bytes], rows: NDArray[np.float16]) -> None:
+        with FileLock(self.folder / "lock"):
+            if not self.shape:
+                write_json(self.folder / "shape.json", rows.shape[1:])
+            self._catch_up()
+            (self.folder / "rows.bin").touch()
+            with (
+                (self.folder / "keys.bin").open("ab") as key_file,
+                (self.folder / "rows.bin").open("rb+") as row_file,
+            ):
+                key_file.truncate(self._count * KEY_BYTES)  # Drops keys of rows that were cut off.
+                row_file.seek(self._count * self._row_bytes)
+                row_file.write(rows.tobytes())
+                row_file.flush()
+                os.fsync(row_file.fileno())
+                key_file.write(b"".join(keys))
+            self._catch_up()

@@ -1,0 +1,44 @@
+"""A word vocabulary over the caption tokenizer."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from seqcritic.metrics.tokenizer import detokenize, tokenize
+
+# With a space inside, no caption can spell one.
+SPECIALS = ("< pad>", "< bos>", "< eos>", "< unk>")
+
+
+class Vocabulary:
+    pad, bos, eos, unk = range(len(SPECIALS))
+    banned: Sequence[int] = (pad, bos, unk)
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = list(words)
+        self._tokens = [*SPECIALS, *words]
+        self._id_of = {token: number for number, token in enumerate(self._tokens)}
+
+    @classmethod
+    def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
+        kept = [word for word, count in counts.items() if count >= min_count]
+        return cls(sorted(kept, key=lambda word: (-counts[word], word)))
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def encode(self, text: str) -> list[int]:
+        """Ids, ending with EOS."""
+        find, unk = self._id_of.get, self.unk
+        return [find(word, unk) for word in tokenize(text)] + [self.eos]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        tokens, first_word = self._tokens, len(SPECIALS)
+        return detokenize([tokens[number] for number in ids if number >= first_word])
+
+
+def usual_min_count(counts: Counter[str]) -> int:
+    """Five, or less on data so small that five would leave over 5% of the text unknown."""
+    for min_count in (5, 4, 3, 2):
+        if sum(count for count in counts.values() if count < min_count) <= 0.05 * counts.total():
+            return min_count
+    return 1

@@ -1,0 +1,223 @@
+"""One caption file, of any layout that we know, as a list of entries."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from seqcritic.errors import InputError, some
+from seqcritic.formats.example import SPLIT_NAMES, Id
+from seqcritic.formats.files import TextFile
+from seqcritic.formats.photos import is_photo_name
+from seqcritic.formats.tables import DELIMITERS, column_key, read_rows, read_table
+
+# In order of preference.
+IMAGE_COLUMNS = (
+    "file_name", "filename", "image_file", "image_filename", "image_path", "image", "image_name",
+    "file_path", "filepath", "file", "path", "img", "photo", "picture", "image_id", "id",
+)  # fmt: skip
+CAPTION_COLUMNS = (
+    "caption", "reference", "text", "sentence", "description", "comment", "output", "prediction",
+)  # fmt: skip
+MAX_CAPTION_CHARACTERS = 20_000
+
+_TOKEN_LINE = re.compile(r"([^\t#]+)#(?:[a-z]+#)?\d+(?:[\t ]+(.*))?")  # name#0, or name#zhc#0
+
+
+@dataclass(slots=True)
+class Entry:
+    """Captions of one image from one place in a file. An image may have several entries."""
+
+    id: Id
+    name: str  # The image as the file names it.
+    captions: list[str]
+    place: str
+    split: str | None = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named; the others are recognized by their usual names."""
+
+    source: str | None = None
+    targets: Sequence[str] = ()
+
+    def find(self, names: Sequence[str]) -> tuple[str, list[str]] | None:
+        """Which of `names` holds the image, and which hold captions."""
+        by_key = {column_key(name): name for name in names}
+        wanted = [column_key(self.source)] if self.source else IMAGE_COLUMNS
+        image = next((by_key[key] for key in wanted if key in by_key), None)
+        captions: list[str] = []
+        if not self.targets:
+            for word in CAPTION_COLUMNS:
+                usual = re.compile(rf"{word}s?_?\d*")
+                captions = captions or [name for key, name in by_key.items() if usual.fullmatch(key)]
+        elif all(column_key(target) in by_key for target in self.targets):
+            captions = [by_key[column_key(target)] for target in self.targets]
+        return (image, captions) if image and captions else None
+
+    def not_found(self, place: str, names: Sequence[str]) -> InputError:
+        return InputError(
+            f"{place}: expected the columns {self.source or 'image'} and "
+            f"{some(self.targets) or 'caption'}, found {some([name[:40] for name in names], 12)}. "
+            "Rename them, or name them with --source and --target."
+        )
+
+
+def read_captions(file: TextFile, columns: Columns) -> list[Entry]:
+    entries = read_keyed(file, columns)
+    if entries is None:
+        number, line = next(file.numbered_lines(), (1, "an empty file"))
+        raise columns.not_found(f"{file.path}:{number}", re.split(f"[{DELIMITERS}]", line))
+    if not any(entry.captions for entry in entries):
+        raise InputError(f"{file.path}: holds no captions. Check that it is the right file.")
+    for entry in entries:
+        if "" in entry.captions:
+            raise InputError(f"{entry.place}: the caption is empty. Write one, or delete the row.")
+    return entries
+
+
+def read_keyed(file: TextFile, columns: Columns) -> list[Entry] | None:
+    """Entries, empty captions included; None for text whose lines name no images."""
+    if file.suffix == ".json":
+        return list(_json(file, columns))
+    if file.suffix in (".jsonl", ".ndjson"):
+        lines = file.numbered_lines()
+        rows = ((f"{file.path}:{n}", file.parse_json(line, n)) for n, line in lines)
+        return list(_records(rows, columns))
+
+    table = read_table(file, lambda header: columns.find(header) is not None)
+    if table is None and columns == Columns():
+        first = next(file.numbered_lines(), (0, ""))[1]
+        if (match := _TOKEN_LINE.fullmatch(first)) and (is_photo_name(match[1]) or "\t" in first):
+            return list(_token_lines(file))
+        for delimiter in DELIMITERS:  # A table without a header: image, caption.
+            if delimiter in first and is_photo_name(first.split(delimiter)[0].strip(' "')):
+                table = list(read_rows(file, delimiter, ["image", "caption"], skip=0))
+                break
+    if table is None:
+        return None
+    return list(_records(((f"{file.path}:{n}", row) for n, row in table), columns))
+
+
+def _token_lines(file: TextFile) -> Iterator[Entry]:
+    for number, line in file.numbered_lines():
+        if not (match := _TOKEN_LINE.fullmatch(line)):
+            raise file.error(number, "expected image#number, a tab and a caption. Correct the row.")
+        place = f"{file.path}:{number}"
+        yield Entry(match[1], match[1], _captions(match[2] or "", place), place)
+
+
+def _json(file: TextFile, columns: Columns) -> Iterator[Entry]:
+    data = file.json()
+    if isinstance(data, list):
+        return _records(_listed(data, f"{file.path}: "), columns)
+    if columns != Columns():
+        raise InputError(
+            f"{file.path}: --source and --target name columns, and this layout has none. "
+            "Leave them out."
+        )
+    if isinstance(data, dict) and "annotations" in data:
+        return _coco(file, data)
+    if isinstance(data, dict) and "images" in data:
+        return _karpathy(file, data)
+    if isinstance(data, dict):
+        places = {name: f"{file.path}: {name}" for name in data}
+        return (Entry(as_id(n), n, _captions(data[n], p), p) for n, p in places.items())
+    raise InputError(f"{file.path}: expected COCO captions, Karpathy splits or a list of rows.")
+
+
+def _coco(file: TextFile, data: dict[str, Any]) -> Iterator[Entry]:
+    names = {}
+    for place, image in _listed(data.get("images", []), f"{file.path}: images"):
+        key = _identifier(image, "id", place)
+        names[key] = str(image.get("file_name") or key)
+        yield Entry(key, names[key], [], place)
+    for place, row in _listed(data["annotations"], f"{file.path}: annotations"):
+        key = _identifier(row, "image_id", place)
+        if names and key not in names:
+            raise InputError(f'{place}: "images" has no id {key!r}. Add it, or delete this row.')
+        yield Entry(key, names.get(key, str(key)), _captions(row.get("caption"), place), place)
+
+
+def _karpathy(file: TextFile, data: dict[str, Any]) -> Iterator[Entry]:
+    for place, image in _listed(data["images"], f"{file.path}: images"):
+        name = str(_identifier(image, "filename", place))
+        key = _identifier(image, "cocoid", place) if "cocoid" in image else name
+        path = f"{image['filepath']}/{name}" if image.get("filepath") else name
+        captions = _captions(image.get("sentences"), place)
+        yield Entry(key, path, captions, place, _split(image.get("split"), place))
+
+
+def _records(rows: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Entry]:
+    layouts: dict[tuple[str, ...], tuple[str, list[str], dict[str, str]]] = {}
+    for place, row in rows:
+        if not isinstance(row, dict):
+            raise InputError(f'{place}: expected an object such as {{"image": …, "caption": …}}.')
+        if (names := tuple(row)) not in layouts:
+            if not (found := columns.find(names)):
+                raise columns.not_found(place, names)
+            others = {column_key(n): n for n in names if n != found[0] and n not in found[1]}
+            layouts[names] = (*found, others)
+        image, targets, others = layouts[names]
+        key = _identifier(row, others.get("image_id", image), place)
+        name = str(_identifier(row, image, place))
+        # In caption_1 … caption_5, an image with fewer captions leaves cells empty.
+        cells = [row[target] for target in targets if row[target] not in ("", None)]
+        captions = [text for cell in cells or [row[targets[0]]] for text in _captions(cell, place)]
+        split = _split(row[others["split"]], place) if "split" in others else None
+        yield Entry(key, name, captions, place, split, {n: row[n] for n in others.values()})
+
+
+def _listed(rows: Any, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not isinstance(rows, list):
+        raise InputError(f"{place} should be a list. Correct it.")
+    for number, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise InputError(f"{place}[{number}] should be an object. Correct or delete it.")
+        yield f"{place}[{number}]", row
+
+
+def as_id(text: str) -> Id:
+    """`42` is the same id typed as text or as a number; `007` stays as typed."""
+    return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text
+
+
+def _identifier(row: dict[str, Any], key: str, place: str) -> Id:
+    value = row.get(key)
+    if type(value) is int:
+        return value
+    if isinstance(value, str) and value.strip():
+        return as_id(value.strip())
+    raise InputError(f"{place}: {key!r} is missing, empty or not a name. Fill it in.")
+
+
+def _captions(value: Any, place: str) -> list[str]:
+    captions = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict):
+            tokens = item.get("tokens")
+            joined = " ".join(map(str, tokens)) if isinstance(tokens, list) else None
+            item = item.get("raw", item.get("caption", joined))
+        if not isinstance(item, str):
+            raise InputError(f"{place}: the caption is missing or is not text. Correct the row.")
+        captions.append(checked_caption(item, place))
+    return captions
+
+
+def checked_caption(text: str, place: str) -> str:
+    if len(text) > MAX_CAPTION_CHARACTERS:
+        raise InputError(
+            f"{place}: a caption of {len(text):,} characters is past the limit of "
+            f"{MAX_CAPTION_CHARACTERS:,}. Shorten it, or look for a lost line break."
+        )
+    return text.strip()
+
+
+def _split(value: Any, place: str) -> str | None:
+    if value in (None, ""):
+        return None
+    if (split := SPLIT_NAMES.get(str(value).strip().lower())) is None:
+        raise InputError(f"{place}: unknown split {value!r}. Use train, val or test.")
+    return split

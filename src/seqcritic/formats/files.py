@@ -1,0 +1,96 @@
+"""Reading text with errors that name the line, and writing files whole or not at all."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from seqcritic.errors import InputError
+
+# Form feeds and U+2028 are text: str.splitlines would end a line at them.
+_NEWLINE = re.compile(r"\r\n|\n|\r")
+
+
+class TextFile:
+    """A user's file. A byte-order mark, if there is one, overrules `encoding`."""
+
+    def __init__(self, path: Path, encoding: str = "utf-8") -> None:
+        if webencodings.lookup(encoding) is None:
+            raise InputError(
+                f"Unknown encoding {encoding!r}. Use a name such as utf-8, windows-1252 or gb18030."
+            )
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Check the path.")
+        self.path = path
+        self.suffix = path.suffix.lower()
+        self.encoding = encoding
+
+    def error(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.path}:{line}: {message}")
+
+    @cached_property
+    def text(self) -> str:
+        remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
+        try:
+            text: str = webencodings.decode(self.path.read_bytes(), self.encoding, "strict")[0]
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise self.error(line, f"this is not {self.encoding} text. {remedy}") from None
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise self.error(line, f"this is not {self.encoding} text. {remedy}")
+        return text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        lines = _NEWLINE.split(self.text) if "\r" in self.text else self.text.split("\n")
+        return lines if lines[-1] else lines[:-1]
+
+    def numbered_lines(self) -> Iterator[tuple[int, str]]:
+        """Lines that hold something, stripped, with their numbers."""
+        for number, line in enumerate(self.lines, 1):
+            if line := line.strip():
+                yield number, line
+
+    def json(self) -> Any:
+        return self.parse_json(self.text, 1)
+
+    def parse_json(self, text: str, first_line: int) -> Any:
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError as error:
+            raise self.error(
+                first_line + error.lineno - 1,
+                f"not valid JSON ({error.msg}, column {error.colno}). Correct it there.",
+            ) from None
+        except RecursionError:
+            raise self.error(first_line, "JSON nested too deeply. Flatten it.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")

@@ -1,0 +1,113 @@
+"""The run folder: where each part lives, and how it is read and written."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from seqcritic.errors import InputError
+from seqcritic.formats.files import TextFile, write_json
+
+FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.header_file = self.path / "run.json"
+        self.recipe_file = self.path / "recipe.toml"
+        self.vocabulary_file = self.path / "vocabulary.json"
+        self.ids_file = self.path / "image_ids.json"
+        self.gallery_file = self.path / "gallery.json"
+        self.log_file = self.path / "log.jsonl"
+        self.results_file = self.path / "results.json"
+        self.report_file = self.path / "report.html"
+
+    def weights_file(self, stage: str) -> Path:
+        return self.path / "stages" / stage / "weights.safetensors"
+
+    def checkpoint_file(self, stage: str) -> Path:
+        return self.path / "stages" / stage / "checkpoint.safetensors"
+
+    def outputs_file(self, stage: str, split: str) -> Path:
+        return self.path / "stages" / stage / f"{split}.json"
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is a part of this run, which no command may overwrite."""
+        path = path.resolve()
+        own = [file.resolve() for name, file in vars(self).items() if name.endswith("_file")]
+        return path in own or path.is_relative_to((self.path / "stages").resolve())
+
+    @property
+    def is_started(self) -> bool:
+        return self.header_file.exists()
+
+    def header(self) -> dict[str, Any]:
+        if not self.is_started:
+            raise InputError(f"{self.path} is not a run. Give the folder that train --out made.")
+        header: dict[str, Any] = TextFile(self.header_file).json()
+        if header.get("format") != FORMAT:
+            raise InputError(
+                f"{self.path} has run format {header.get('format')}, and this version of "
+                f"seqcritic reads format {FORMAT}. Upgrade seqcritic."
+            )
+        return header
+
+    def check_unused(self) -> None:
+        if self.path.is_file() or any(not p.name.startswith(".") for p in self.path.glob("*")):
+            raise InputError(f"{self.path} holds other files. Give --out a new or empty folder.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another command is training in {self.path}. Wait for it, or choose another --out."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def results(self) -> dict[str, dict[str, Any]]:
+        """The finished stages, in order."""
+        return TextFile(self.results_file).json()["stages"] if self.results_file.exists() else {}
+
+    def add_result(self, stage: str, result: dict[str, Any]) -> None:
+        write_json(self.results_file, {"stages": {**self.results(), stage: result}})
+
+    def finished_stage(self, name: str | None) -> str:
+        """`name` if that stage is finished; without one, the last that is."""
+        self.header()
+        finished = list(self.results())
+        if not finished:
+            raise InputError(f"{self.path} has no finished stage. Run its train line again.")
+        if name is not None and name not in finished:
+            raise InputError(
+                f"{self.path} has no finished stage {name!r}. Choose from {', '.join(finished)}."
+            )
+        return name or finished[-1]
+
+    def log(self) -> list[dict[str, Any]]:
+        """Whole records: a kill may have left half a line at the end."""
+        text = self.log_file.read_text(encoding="utf-8") if self.log_file.exists() else ""
+        return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def append_log(self, record: dict[str, Any]) -> None:
+        with self.log_file.open("a", encoding="utf-8", newline="\n") as file:
+            file.write(json.dumps(record) + "\n")
+
+
+def headline_split(result: dict[str, Any]) -> str:
+    return "test" if "test" in result["splits"] else "validation"
+
+
+def id_key(photo: Path, digest: bytes) -> str:
+    """A photo gets the data's id only if both its name and its content are the data's."""
+    return f"{photo.name}:{digest[:8].hex()}"

@@ -1,0 +1,1 @@
+"""Caption metrics and their tokenizer. Nothing here imports torch."""

@@ -1,0 +1,94 @@
+"""BLEU (Papineni et al., 2002), as coco-caption computes it, and a smoothed form for sentences."""
+
+import numpy as np
+from numba import njit
+
+from seqcritic.metrics.sentences import (
+    ORDERS,
+    Floats,
+    Ints,
+    Ngrams,
+    References,
+    Sentences,
+    empty_table,
+    index_keys,
+    position_of,
+)
+
+# coco-caption's guards against 0 / 0. They do not smooth.
+TINY, SMALL = 1e-15, 1e-9
+
+
+class Bleu:
+    def __init__(self, references: References, order: int = 4) -> None:
+        self.references, self.order = references, order
+
+    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
+        """[outputs, 6 + 4]: matches by order, length, closest reference length, totals by order."""
+        statistics = np.zeros((len(outputs), 2 * ORDERS + 2))
+        statistics[:, ORDERS] = outputs.lengths
+        statistics[:, -ORDERS:] = np.maximum(outputs.lengths[:, None] - np.arange(ORDERS), 0)
+        references = self.references.sentences
+        _match(
+            outputs.ngrams,
+            references.ngrams,
+            references.lengths,
+            self.references.starts,
+            items,
+            empty_table(ORDERS * outputs.lengths.max(initial=0)),
+            np.zeros_like(outputs.ngrams.counts),
+            statistics,
+        )
+        return statistics
+
+    def score(self, statistics: Floats) -> Floats:
+        return self._score(statistics, added=0.0)
+
+    def _score(self, statistics: Floats, added: Floats | float) -> Floats:
+        matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
+        precisions = ((matches + added + TINY) / (totals + added + SMALL))[..., : self.order]
+        ratio = (statistics[..., ORDERS] + TINY) / (statistics[..., ORDERS + 1] + SMALL)
+        return precisions.prod(-1) ** (1 / self.order) * np.exp(np.minimum(1 - 1 / ratio, 0))
+
+
+class SmoothedBleu(Bleu):
+    """The mean of sentence BLEU, with one added above unigrams (Lin and Och, 2004).
+
+    Plain BLEU is 0 for any sentence without a matching 4-gram, which tells a learner nothing.
+    """
+
+    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
+        scores = self._score(super().statistics(outputs, items), added=np.array([0.0, 1, 1, 1]))
+        return np.stack([scores, np.ones_like(scores)], 1)
+
+    def score(self, statistics: Floats) -> Floats:
+        return statistics[..., 0] / statistics[..., 1]
+
+
+@njit(cache=True)
+def _match(
+    outputs: Ngrams,
+    references: Ngrams,
+    ref_lengths: Ints,
+    item_starts: Ints,
+    items: Ints,
+    table: Ints,
+    most: Ints,
+    statistics: Floats,
+) -> None:
+    for output in range(len(items)):
+        first, end = outputs.starts[output], outputs.starts[output + 1]
+        index_keys(table, outputs.keys, first, end)
+        length = statistics[output, ORDERS]
+        closest = ref_lengths[item_starts[items[output]]]
+        for ref in range(item_starts[items[output]], item_starts[items[output] + 1]):
+            for j in range(references.starts[ref], references.starts[ref + 1]):
+                i = position_of(table, outputs.keys, references.keys[j], first, end)
+                if i >= 0:
+                    most[i] = max(most[i], references.counts[j])
+            nearer = abs(closest - length) - abs(ref_lengths[ref] - length)
+            if nearer > 0 or (nearer == 0 and ref_lengths[ref] < closest):
+                closest = ref_lengths[ref]
+        for i in range(first, end):
+            statistics[output, outputs.keys[i] & 3] += min(outputs.counts[i], most[i])
+        statistics[output, ORDERS + 1] = closest

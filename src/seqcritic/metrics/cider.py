@@ -1,0 +1,136 @@
+"""CIDEr-D (Vedantam et al., 2015), as coco-caption computes it."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from seqcritic.metrics.sentences import (
+    ORDERS,
+    Floats,
+    Ints,
+    Ngrams,
+    References,
+    Sentences,
+    empty_table,
+    index_keys,
+    position_of,
+    slot_of,
+)
+
+SIGMA = 6.0
+
+
+class Frequencies:
+    """In how many items' references each n-gram occurs.
+
+    N-grams of one item are not kept: they weigh the same as unseen ones.
+    """
+
+    def __init__(self, keys: Ints, counts: Ints, items: int) -> None:
+        self.keys, self.counts, self.items = keys, counts, items
+        self._table = empty_table(len(keys) // 2)
+        index_keys(self._table, keys, 0, len(keys))
+        # The last entry, position -1, is for n-grams that are not found.
+        self._idf = np.log(items) - np.log(np.append(counts, 1))
+
+    @classmethod
+    def of(cls, references: References) -> "Frequencies":
+        ngrams = references.sentences.ngrams
+        starts = ngrams.starts[references.starts]
+        once_per_item = np.empty_like(ngrams.keys)
+        size = _distinct(ngrams.keys, starts, empty_table(np.diff(starts).max()), once_per_item)
+        keys, counts = np.unique(once_per_item[:size], return_counts=True)
+        return cls(keys[counts > 1], counts[counts > 1].astype(np.int64), len(references))
+
+    def weigh(self, ngrams: Ngrams) -> tuple[Floats, Floats]:
+        """Each n-gram's tf-idf weight, and 1 / norm (0 for none) as [sentences, orders]."""
+        weights = np.empty(len(ngrams.keys))
+        scales = np.zeros((len(ngrams.starts) - 1, ORDERS))
+        _weigh(*ngrams, self._table, self.keys, self._idf, weights, scales)
+        return weights, scales
+
+
+class CiderD:
+    """Frequencies come from `references` themselves unless others are given."""
+
+    def __init__(self, references: References, frequencies: Frequencies | None = None) -> None:
+        self.frequencies = frequencies or Frequencies.of(references)
+        self._references = self._vectors(references.sentences)
+        self._item_starts = references.starts
+
+    def _vectors(self, sentences: Sentences) -> tuple[Ints, Ints, Floats, Floats, Ints]:
+        ngrams = sentences.ngrams
+        return ngrams.keys, ngrams.starts, *self.frequencies.weigh(ngrams), sentences.lengths
+
+    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
+        statistics = np.ones((len(outputs), 2))  # score, 1
+        table = empty_table(ORDERS * outputs.lengths.max(initial=0))
+        vectors = self._vectors(outputs)
+        _similarity(vectors, self._references, self._item_starts, items, table, statistics)
+        return statistics
+
+    def score(self, statistics: Floats) -> Floats:
+        return statistics[..., 0] / statistics[..., 1]
+
+
+@njit(cache=True)
+def _distinct(keys: Ints, starts: Ints, table: Ints, kept: Ints) -> int:
+    end = 0
+    for item in range(len(starts) - 1):
+        first = end
+        for position in range(starts[item], starts[item + 1]):
+            slot = slot_of(table, kept, keys[position], first, end)
+            if table[slot] < first:
+                table[slot], kept[end] = end, keys[position]
+                end += 1
+    return end
+
+
+@njit(cache=True)
+def _weigh(
+    keys: Ints,
+    counts: Ints,
+    starts: Ints,
+    table: Ints,
+    known: Ints,
+    idf: Floats,
+    weights: Floats,
+    scales: Floats,
+) -> None:
+    for sentence in range(len(starts) - 1):
+        for i in range(starts[sentence], starts[sentence + 1]):
+            weights[i] = counts[i] * idf[position_of(table, known, keys[i], 0, len(known))]
+            scales[sentence, keys[i] & 3] += weights[i] * weights[i]
+        for order in range(ORDERS):
+            if scales[sentence, order] > 0:
+                scales[sentence, order] = 1 / math.sqrt(scales[sentence, order])
+
+
+@njit(cache=True)
+def _similarity(
+    outputs: tuple[Ints, Ints, Floats, Floats, Ints],
+    references: tuple[Ints, Ints, Floats, Floats, Ints],
+    item_starts: Ints,
+    items: Ints,
+    table: Ints,
+    statistics: Floats,
+) -> None:
+    keys, starts, weights, scales, lengths = outputs
+    ref_keys, ref_starts, ref_weights, ref_scales, ref_lengths = references
+    for output in range(len(items)):
+        first, end = starts[output], starts[output + 1]
+        index_keys(table, keys, first, end)
+        first_ref, end_ref = item_starts[items[output]], item_starts[items[output] + 1]
+        total = 0.0
+        for ref in range(first_ref, end_ref):
+            cosines = 0.0
+            for j in range(ref_starts[ref], ref_starts[ref + 1]):
+                i = position_of(table, keys, ref_keys[j], first, end)
+                if i >= 0:
+                    order = ref_keys[j] & 3
+                    clipped = min(weights[i], ref_weights[j]) * ref_weights[j]
+                    cosines += clipped * scales[output, order] * ref_scales[ref, order]
+            gap = lengths[output] - ref_lengths[ref]
+            total += cosines * math.exp(-gap * gap / (2 * SIGMA * SIGMA))
+        statistics[output, 0] = 10 * total / (ORDERS * (end_ref - first_ref))

@@ -1,0 +1,1 @@
+"""The policy protocol, its models and the image encoders."""

@@ -1,0 +1,42 @@
+"""Which device to compute on, and in which precision."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+
+from seqcritic.errors import InputError
+
+Precision = Literal["auto", "bf16", "fp32"]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: Literal["bf16", "fp32"]
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Hardware":
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            chosen = torch.zeros(1, device=device).device
+        except (RuntimeError, AssertionError):
+            raise InputError(f"There is no device {device!r} here. Use auto or cpu.") from None
+        fast = has_bf16(chosen)
+        if precision == "bf16" and not fast:
+            raise InputError(
+                f"This {chosen.type} has no bf16 instructions, and emulating them can be hundreds "
+                "of times slower. Set precision to auto or fp32."
+            )
+        return cls(chosen, "bf16" if fast and precision != "fp32" else "fp32")
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+
+def has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,97 @@
+"""Spending nothing on padding or on a prefix twice.
+
+Linear layers see a flat list of real tokens. Attention sees the same tokens as one row for each
+input, with a mask that shows each token its own ancestors. So an input's keys and values serve
+all its samples and beams, and a prefix that they share is computed once.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from seqcritic.data.batches import Sequences
+
+
+class Grid:
+    """Moves values between [tokens, width] and [inputs, columns, width].
+
+    The flat side ends with a few filler rows, and empty cells hold copies. Masks and losses must
+    ignore both.
+    """
+
+    def __init__(self, owners: Tensor, inputs: int) -> None:
+        self.tokens, self.inputs = len(owners), inputs
+        rows = torch.arange(self.tokens, device=owners.device)
+        self.column = rows - torch.searchsorted(owners, owners)  # [tokens]
+        self.columns = int(self.column.max()) + 1
+        cells = owners * self.columns + self.column
+        self._cell_of = self.fill(cells)
+        self._row_of = cells.new_zeros(inputs * self.columns).scatter_(0, cells, rows)
+
+    def fill(self, values: Tensor) -> Tensor:
+        """Add the filler rows. A CPU compiles a kernel for each new size, so keep sizes few."""
+        multiple = max(8, 1 << max(self.tokens.bit_length() - 5, 0))
+        return F.pad(values, (0, -self.tokens % multiple))
+
+    def spread(self, flat: Tensor) -> Tensor:
+        return _move(flat, self._row_of, self._cell_of).unflatten(0, (self.inputs, self.columns))
+
+    def gather(self, grid: Tensor) -> Tensor:
+        return _move(grid.flatten(0, 1), self._cell_of, self._row_of)
+
+
+def _move(values: Tensor, take: Tensor, give_back: Tensor) -> Tensor:
+    if values.requires_grad:
+        return _Move.apply(values, take, give_back)
+    return values.index_select(0, take)
+
+
+class _Move(torch.autograd.Function):
+    """index_select where only one copy of a row has a gradient: a copy back, not a scatter-add."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, take: Tensor, give_back: Tensor) -> Tensor:
+        ctx.save_for_backward(take, give_back)
+        return values.index_select(0, take)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        take, give_back = ctx.saved_tensors
+        unused = take[give_back] != torch.arange(len(give_back), device=take.device)
+        moved = gradient.index_select(0, give_back).index_fill_(0, unused.nonzero()[:, 0], 0)
+        return moved, None, None
+
+
+@dataclass(frozen=True)
+class PrefixTree:
+    """The distinct prefixes of each input's sequences."""
+
+    tokens: Tensor  # [prefixes], the last token of each; BOS for the empty one
+    positions: Tensor  # [prefixes]
+    owners: Tensor  # [prefixes], ascending
+    ancestors: Tensor  # [prefixes, time], itself included, and repeated to fill the row
+    at: Tensor  # [rows, time], the prefix that predicts each token
+
+    @classmethod
+    def of(cls, sequences: Sequences, bos: int) -> "PrefixTree":
+        real, owners = sequences.mask.cpu().numpy(), sequences.owners.cpu().numpy()
+        fed = np.roll(sequences.tokens.cpu().numpy(), 1, axis=1)
+        fed[:, 0], fed[~real] = bos, -1
+        # Sorted, a row shares with the one above it all that it shares with any earlier row.
+        order = np.lexsort((*fed.T[::-1], owners))
+        fed, real, owners = fed[order], real[order], owners[order]
+        shared = np.zeros_like(real)
+        same = (fed[1:] == fed[:-1]) & (owners[1:] == owners[:-1])[:, None]
+        shared[1:] = np.logical_and.accumulate(same, axis=1)
+        rows, positions = np.nonzero(real & ~shared)
+        at = np.zeros_like(fed)
+        at[rows, positions] = np.arange(len(rows))
+        at = np.maximum.accumulate(at, axis=0)
+        ancestors = at[rows[:, None], np.minimum(np.arange(fed.shape[1]), positions[:, None])]
+        arrays = fed[rows, positions], positions, owners[rows], ancestors, at[np.argsort(order)]
+        device = sequences.tokens.device
+        return cls(*(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))

@@ -1,0 +1,122 @@
+"""What to subtract from a reward. It must not depend on the sample that it is subtracted from."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqcritic.objectives.rollout import Rollout, rewards_of
+from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.search.beam import beam_search
+from seqcritic.search.frontier import Hypotheses
+from seqcritic.search.sampling import greedy
+
+
+class Estimate(NamedTuple):
+    values: Tensor  # [inputs, samples, 1] or [inputs, samples, time]; axes of size 1 broadcast
+    loss: Tensor | None = None  # Trains the baseline itself, summed over rows.
+
+
+class Baseline(nn.Module):
+    """A module, so that its state is checkpointed and its parameters are trained."""
+
+    reads_hidden_states = False
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        raise NotImplementedError
+
+
+class NoBaseline(Baseline):
+    def forward(self, rollout: Rollout) -> Estimate:
+        return Estimate(rollout.rewards.new_zeros(1, 1, 1))
+
+
+class Greedy(Baseline):
+    """The reward of the greedy output: self-critical training proper (Rennie et al., 2017)."""
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        found = greedy(rollout.policy, rollout.batch, rollout.max_length, encoded=rollout.encoded)
+        return _reward_of(found, rollout)
+
+
+class Beam(Baseline):
+    """The reward of the beam-search output."""
+
+    def __init__(self, size: Schedule | float = 3, length_penalty: float = 0.0) -> None:
+        super().__init__()
+        self.size, self.length_penalty = size, length_penalty
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        found = beam_search(
+            rollout.policy,
+            rollout.batch,
+            rollout.max_length,
+            beam_size=round(value_at(self.size, rollout.progress.fraction)),
+            length_penalty=self.length_penalty,
+            encoded=rollout.encoded,
+        )
+        return _reward_of(found, rollout)
+
+
+class LeaveOneOut(Baseline):
+    """The mean reward of the input's other samples (Luo, 2020)."""
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        return Estimate(_mean_of_others(rollout.rewards)[..., None])
+
+
+class BatchMean(Baseline):
+    """The mean reward of the batch's other samples."""
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        rewards = rollout.rewards
+        return Estimate(_mean_of_others(rewards.view(1, -1)).view(*rewards.shape, 1))
+
+
+class MovingAverage(Baseline):
+    """An average of earlier batches' rewards."""
+
+    average: Tensor
+
+    def __init__(self, momentum: float = 0.9) -> None:
+        super().__init__()
+        self.momentum = momentum
+        self.register_buffer("average", torch.zeros(1, 1, 1))
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        before = self.average.clone()  # Updated after use, or it would hold these samples.
+        self.average.lerp_(rollout.rewards.mean().to(before), 1 - self.momentum)
+        return Estimate(before)
+
+
+class Critic(Baseline):
+    """Predicts the reward from the decoder's state before each token (Ranzato et al., 2016)."""
+
+    reads_hidden_states = True
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(width))
+        self.bias = nn.Parameter(torch.zeros(()))
+
+    def forward(self, rollout: Rollout) -> Estimate:
+        forced, sequences = rollout.forced, rollout.sequences
+        assert forced is not None
+        # Detached: fitting the critic must not move the generator.
+        values = ((forced.hidden.detach() * self.weight).sum(1) + self.bias)[forced.at]
+        errors = (values - rollout.rewards.view(-1, 1)).square().where(sequences.mask, 0.0)
+        loss = (errors.sum(1) / sequences.lengths).sum()
+        return Estimate(values.detach().view(*rollout.rewards.shape, -1), loss)
+
+
+def _reward_of(found: Hypotheses, rollout: Rollout) -> Estimate:
+    rewards = rewards_of(found.sequences, rollout.policy, rollout.batch, rollout.reward)
+    return Estimate(rewards.to(rollout.rewards).view(-1, 1, 1))
+
+
+def _mean_of_others(rewards: Tensor) -> Tensor:
+    if rewards.size(1) < 2:
+        raise ValueError("A mean of the other samples needs 2 or more samples, got 1.")
+    # Measured from the first, so that equal rewards give advantages of exactly 0.
+    offsets = rewards - rewards[:, :1]
+    return rewards[:, :1] + (offsets.sum(1, keepdim=True) - offsets) / (rewards.size(1) - 1)

@@ -1,0 +1,59 @@
+"""Messages and progress bars. All of it goes to stderr."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Protocol
+
+LINE_EVERY_SECONDS = 20.0
+
+
+class Advance(Protocol):
+    def __call__(self, amount: int = 1, detail: str = "") -> None: ...
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def track(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+    """A bar with the time left; in a log file, an occasional line instead."""
+    if not sys.stderr.isatty():
+        yield _lines(title, total, done)
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left  {task.fields[detail]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=2,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(title, total=total, completed=done, detail="")
+        yield lambda amount=1, detail="": bar.update(task, advance=amount, detail=detail)
+
+
+def _lines(title: str, total: int, done: int) -> Advance:
+    first, started = done, time.monotonic()
+    shown = started
+
+    def advance(amount: int = 1, detail: str = "") -> None:
+        nonlocal done, shown
+        done += amount
+        now = time.monotonic()
+        if now - shown >= LINE_EVERY_SECONDS:
+            shown = now
+            left = timedelta(seconds=round((now - started) / (done - first) * (total - done)))
+            say(f"{title}: {done}/{total}, {left} left  {detail}".rstrip())
+
+    return advance

@@ -1,0 +1,73 @@
+"""Weights and resumable training state, as safetensors files."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from seqcritic.errors import InputError
+from seqcritic.formats.files import replacing
+
+
+@dataclass
+class Standing:
+    """How far a stage has come."""
+
+    step: int = 0
+    seconds: float = 0.0
+    start_scores: dict[str, float] | None = None
+    best_score: float | None = None
+    best_step: int = 0
+    log_bytes: int = 0  # What the log holds past this was written after the checkpoint.
+
+
+@dataclass
+class TrainingState:
+    policy: nn.Module
+    objective: nn.Module
+    optimizer: torch.optim.Optimizer
+    standing: Standing = field(default_factory=Standing)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        """One file, so that its parts are always from the same step."""
+        groups = {
+            "policy": self.policy.state_dict(),
+            "objective": self.objective.state_dict(),
+            "best": self.best_weights,
+            **{str(n): moments for n, moments in self.optimizer.state_dict()["state"].items()},
+        }
+        tensors = {f"{name}/{key}": group[key] for name, group in groups.items() for key in group}
+        save_tensors(path, tensors, asdict(self.standing))
+
+    def restore(self, path: Path) -> None:
+        tensors, notes = load_tensors(path, "Delete it to start this stage again.")
+        groups: dict[str, dict[str, Tensor]] = {"objective": {}, "best": {}}
+        for key, tensor in tensors.items():
+            name, _, rest = key.partition("/")
+            groups.setdefault(name, {})[rest] = tensor
+        self.policy.load_state_dict(groups.pop("policy"))
+        self.objective.load_state_dict(groups.pop("objective"))
+        self.best_weights, self.standing = groups.pop("best"), Standing(**notes)
+        moments = {int(number): group for number, group in groups.items()}
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+
+
+def save_tensors(path: Path, tensors: dict[str, Tensor], notes: Any = None) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, {"notes": json.dumps(notes)}))
+
+
+def load_tensors(path: Path, remedy: str) -> tuple[dict[str, Tensor], Any]:
+    try:
+        with safe_open(path, "pt") as file:
+            # Cloned, or they would keep the file mapped, and Windows could not replace it.
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            return tensors, json.loads(file.metadata()["notes"])
+    except (SafetensorError, FileNotFoundError) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). {remedy}") from None

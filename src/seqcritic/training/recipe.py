@@ -1,0 +1,195 @@
+"""A recipe: a model and a list of stages, read from TOML with overrides."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seqcritic.errors import InputError
+from seqcritic.formats.files import TextFile
+from seqcritic.models.hardware import Precision
+from seqcritic.search.decoding import Decoding
+from seqcritic.settings import Settings, UnknownKey
+from seqcritic.training.stages import STAGES, Stage
+
+BUILT_IN = Path(__file__).parent.parent / "recipes"
+
+Overrides = Mapping[str, Any] | Iterable[str]
+
+
+class General(Settings):
+    seed: int = Field(default=0, ge=0)
+    device: str = "auto"
+    precision: Precision = "auto"
+    score_test: bool = True
+
+
+class Data(Settings):
+    max_missing: float = Field(default=0.02, ge=0, le=1)
+    split_seed: int = 0
+
+
+class Model(Settings):
+    kind: Literal["transformer"] = "transformer"
+    encoder: str = "facebook/dinov2-small"
+    grid: int = Field(default=4, ge=1, le=32)
+    layers: int = Field(default=3, ge=1)
+    width: int = Field(default=256, ge=1)
+    heads: int = Field(default=4, ge=1)
+    feedforward: int = Field(default=1024, ge=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    min_count: int | None = Field(default=None, ge=1)  # None: from the data
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads do not divide width {self.width}. Change one")
+        return self
+
+
+_SECTIONS = ("data", "model", "decoding")
+
+
+@dataclass
+class Recipe:
+    general: General
+    data: Data
+    model: Model
+    decoding: Decoding
+    stages: list[Stage]
+    given: dict[str, dict[str, Any]]  # The keys that were written out, by section.
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **self.general.model_dump(),
+            **{name: getattr(self, name).model_dump(exclude_none=True) for name in _SECTIONS},
+            "stage": [stage.model_dump(exclude_none=True) for stage in self.stages],
+        }
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under the name that --set gives it."""
+        values = self.as_dict()
+        tables = {name: values.pop(name) for name in _SECTIONS}
+        tables |= {stage["name"]: stage for stage in values.pop("stage")}
+        values["stages"] = [stage.name for stage in self.stages]
+        return values | {f"{name}.{key}": t[key] for name, t in tables.items() for key in t}
+
+
+def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
+    """`recipe` is a built-in name or a file; overrides are `key=value` strings or a mapping."""
+    built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+    path = built_in.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise InputError(
+            f"There is no recipe {str(recipe)!r}. Give a TOML file or one of {', '.join(built_in)}."
+        )
+    draft = _Draft.read(TextFile(path))
+    if isinstance(overrides, Mapping):
+        pairs = list(overrides.items())
+    else:
+        pairs = [_parse_override(text) for text in overrides]
+    for key, value in pairs:
+        draft.set(key, value)
+    return draft.validated()
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text}: write it as key=value, as in cross-entropy.epochs=5.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value  # Words need no quotes on a command line.
+
+
+@dataclass
+class _Draft:
+    """Unchecked tables by name ("" for the top level), and where each key came from."""
+
+    file: TextFile
+    tables: dict[str, dict[str, Any]]
+    overridden: set[tuple[str, str]] = field(default_factory=set)
+
+    @classmethod
+    def read(cls, file: TextFile) -> Self:
+        try:
+            top = tomllib.loads(file.text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{file.path}: not valid TOML: {error}. Correct it there.") from None
+        draft = cls(file, {"": top} | {name: top.pop(name, {}) for name in _SECTIONS})
+        stages = top.pop("stage", None)
+        for key in top:
+            if key not in General.model_fields:
+                unknown = UnknownKey(key, [*General.model_fields, *_SECTIONS, "stage"])
+                raise InputError(f"{draft.place('', key)}: {unknown}")
+        if not stages or not isinstance(stages, list):
+            raise InputError(f"{file.path}: a recipe needs a [[stage]] with an objective. Add one.")
+        if not all(isinstance(table, dict) for table in [*stages, *draft.tables.values()]):
+            raise InputError(f"{file.path}: write [data], [model], [decoding], [[stage]] as tables.")
+        for number, stage in enumerate(stages, 1):
+            name = str(stage.setdefault("name", stage.get("objective", f"stage-{number}")))
+            if name.lower() in map(str.lower, draft.tables):
+                raise InputError(
+                    f'{file.path}: stage {number}: the name {name!r} is taken. Add name = "…" to it.'
+                )
+            draft.tables[name] = stage
+        return draft
+
+    @property
+    def stage_names(self) -> list[str]:
+        return list(self.tables)[1 + len(_SECTIONS) :]
+
+    def set(self, dotted: str, value: Any) -> None:
+        name, *keys = dotted.split(".") if "." in dotted else ("", dotted)
+        if name not in self.tables:
+            raise InputError(f"--set {dotted}: {UnknownKey(name, list(self.tables)[1:])}")
+        self.overridden.add((name, keys[0]))
+        table = self.tables[name]
+        for key in keys[:-1]:
+            if not isinstance(table.get(key), dict):
+                table[key] = {}
+            table = table[key]
+        table[keys[-1]] = value
+
+    def place(self, name: str, key: str) -> str:
+        dotted = ".".join(filter(None, [name, key]))
+        if (name, key) in self.overridden:
+            return f"--set {dotted}"
+        if not key:
+            return name
+        table, stages = "", iter(self.stage_names)
+        for number, line in self.file.numbered_lines():
+            if header := re.match(r"\[+\s*([\w-]+)\s*\]", line):
+                table = next(stages, "") if header[1] == "stage" else header[1]
+            if (table == name and re.match(rf"{re.escape(key)}\s*[=.]", line)) or table == dotted:
+                return f"{self.file.path}:{number}: {dotted}"
+        return f"{self.file.path}: {dotted}"
+
+    def validated(self) -> Recipe:
+        stages = []
+        for name in self.stage_names:
+            objective = self.tables[name].get("objective")
+            if str(objective) not in STAGES:
+                raise InputError(
+                    f"{self.place(name, 'objective')}: should be one of {', '.join(STAGES)}, "
+                    f"not {objective!r}."
+                )
+            stages.append(self._checked(STAGES[str(objective)], name))
+        if len({stage.name.lower() for stage in stages}) < len(stages):
+            raise InputError("Two stages have the same name. Give each its own.")
+        return Recipe(
+            self._checked(General, ""),
+            self._checked(Data, "data"),
+            self._checked(Model, "model"),
+            self._checked(Decoding, "decoding"),
+            stages,
+            self.tables,
+        )
+
+    def _checked(self, kind: type[Settings], name: str) -> Any:
+        return kind.checked(self.tables[name], lambda key: self.place(name, key))
