@@ -10,7 +10,7 @@ from seqcritic.models.packing import Grid
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
-    if not rate or values.device.type != "cpu":
+    if not rate or not values.is_cpu:
         return F.dropout(values, rate)
     # On a CPU, drawing the mask is most of the cost: cut each 64-bit draw into four.
     draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
@@ -29,8 +29,11 @@ def attend(queries: Tensor, keys_values: Tensor, mask: Tensor | None) -> Tensor:
     """[inputs, columns, width] over [2, inputs, heads, slots, width / heads]."""
     keys, values = keys_values
     queries = queries.unflatten(2, (keys.size(1), -1)).transpose(1, 2)
-    if queries.device.type == "cpu":
-        # At these sizes, plain batched products beat the fused CPU kernel several times over.
+    if queries.is_cpu and queries.dtype != keys.dtype:
+        with torch.autocast("cpu", enabled=False):  # See TransformerCaptioner.start.
+            mixed = F.scaled_dot_product_attention(queries.to(keys.dtype), keys, values, mask)
+    elif queries.is_cpu and queries.dtype == torch.bfloat16:
+        # In bf16, plain batched products beat the fused CPU kernel several times over.
         scores = (queries * keys.size(3) ** -0.5) @ keys.mT
         mixed = (scores if mask is None else scores.add_(mask)).softmax(3) @ values
     else:

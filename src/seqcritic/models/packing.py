@@ -23,11 +23,11 @@ class Grid:
     ignore both.
     """
 
-    def __init__(self, owners: Tensor, inputs: int) -> None:
+    def __init__(self, owners: Tensor, inputs: int, columns_by: int = 1) -> None:
         self.tokens, self.inputs = len(owners), inputs
         rows = torch.arange(self.tokens, device=owners.device)
         self.column = rows - torch.searchsorted(owners, owners)  # [tokens]
-        self.columns = int(self.column.max()) + 1
+        self.columns = (int(self.column.max()) // columns_by + 1) * columns_by
         cells = owners * self.columns + self.column
         self._cell_of = self.fill(cells)
         self._row_of = cells.new_zeros(inputs * self.columns).scatter_(0, cells, rows)

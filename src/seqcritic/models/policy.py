@@ -59,7 +59,7 @@ class Policy(Protocol):
     def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
         """Feed one token to each row: raw logits, [rows, vocabulary], and the next state.
 
-        The state passed in may be used up, and the caller may overwrite the logits.
+        The state passed in may be used up.
         """
 
     def select(self, state: Any, rows: Tensor) -> Any:

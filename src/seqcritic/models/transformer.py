@@ -80,7 +80,9 @@ class TransformerCaptioner(nn.Module):
         return [layer.read(memory) for layer in self.layers]  # type: ignore[operator]
 
     def start(self, encoded: list[Tensor], width: int, max_length: int) -> State:
-        memory = [keys_values.detach() for keys_values in encoded]
+        # A CPU compiles a bf16 kernel for each new shape, and every step's attention has one.
+        dtype = self.regions.dtype if self.regions.is_cpu else encoded[0].dtype
+        memory = [keys_values.detach().to(dtype) for keys_values in encoded]
         _, inputs, heads, _, size = memory[0].shape
         cache = memory[0].new_empty(len(memory), 2, inputs, heads, width * max_length, size)
         owners = torch.arange(inputs, device=cache.device)
@@ -108,7 +110,7 @@ class TransformerCaptioner(nn.Module):
 
     def teacher_force(self, encoded: list[Tensor], sequences: Sequences) -> Forced:
         tree = PrefixTree.of(sequences, self.tokenizer.bos)
-        grid = Grid(tree.owners, encoded[0].size(1))
+        grid = Grid(tree.owners, encoded[0].size(1), columns_by=8)
         mask = encoded[0].new_full((grid.tokens, grid.columns), -torch.inf)
         mask.scatter_(1, grid.column[tree.ancestors], 0.0)
         positions = grid.fill(tree.positions)

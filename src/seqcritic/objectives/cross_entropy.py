@@ -47,4 +47,4 @@ def _force_references(policy: Policy, batch: Batch) -> tuple[Sequences, Tensor, 
     gold = Sequences.of(ids, batch.device)
     policy.train()
     forced = policy.teacher_force(policy.encode(batch), gold)
-    return gold, *token_log_probs(forced.logits, forced.at, gold.tokens, gold.mask)
+    return gold, *token_log_probs(forced, gold)

@@ -1,18 +1,29 @@
 """Losses as pure functions of tensors."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from seqcritic.data.batches import Sequences
+from seqcritic.models.policy import Forced
+from seqcritic.search.frontier import generable
+
+CPU_BLOCK = 2**18  # Logits at a time: few enough to stay in a core's cache.
+
 
 def token_log_probs(
-    logits: Tensor,  # [prefixes, vocabulary]
-    at: Tensor,  # [rows, time], the prefix that predicts each token
-    tokens: Tensor,  # [rows, time]
-    mask: Tensor,  # [rows, time], True through EOS
+    forced: Forced, sequences: Sequences, banned: Sequence[int] = (), temperature: float = 1.0
 ) -> tuple[Tensor, Tensor]:
-    """Log-probabilities of the tokens and their mean over the vocabulary; 0 on padding."""
-    log_probs = logits.log_softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
-    return log_probs[at, tokens].where(mask, 0.0), log_probs.mean(1)[at].where(mask, 0.0)
+    """Each token's log-probability, and the vocabulary's mean there: [rows, time], 0 on padding."""
+    mask = sequences.mask
+    prefixes = forced.at[mask]
+    picked, means = _LogSoftmax.apply(
+        forced.logits, prefixes, sequences.tokens[mask], banned, temperature
+    )
+    zeros = picked.new_zeros(mask.shape)
+    return zeros.masked_scatter(mask, picked), zeros.masked_scatter(mask, means[prefixes])
 
 
 def reinforce_loss(
@@ -22,3 +33,50 @@ def reinforce_loss(
     """The REINFORCE surrogate (Williams, 1992), summed over rows."""
     # Summed over time too: dividing by each length would bias the gradient.
     return -(advantages.detach() * log_probs).sum()
+
+
+class _LogSoftmax(torch.autograd.Function):
+    """Chosen entries and row means of a log-softmax, block by block.
+
+    Autograd would make six float32 copies of the logits, a third of a step's time on a CPU.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        logits: Tensor,  # [prefixes, vocabulary]
+        prefixes: Tensor,  # [tokens]
+        tokens: Tensor,  # [tokens]
+        banned: Sequence[int],
+        temperature: float,
+    ) -> tuple[Tensor, Tensor]:
+        size = max(CPU_BLOCK // logits.size(1), 1) if logits.is_cpu else len(logits)
+        ctx.blocks = [
+            (slice(block * size, (block + 1) * size), (prefixes // size == block).nonzero()[:, 0])
+            for block in range(-(-len(logits) // size))
+        ]
+        ctx.settings = banned, temperature
+        ctx.save_for_backward(logits, prefixes, tokens)
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        picked, means = (logits.new_empty(len(rows), dtype=dtype) for rows in (tokens, logits))
+        for rows, inside in ctx.blocks:
+            log_probs = generable(logits[rows], banned, temperature).log_softmax(1)
+            picked[inside] = log_probs[prefixes[inside] - rows.start, tokens[inside]]
+            means[rows] = log_probs.mean(1)
+        return picked, means
+
+    @staticmethod
+    def backward(ctx: Any, of_picked: Tensor, of_means: Tensor) -> tuple[Tensor | None, ...]:
+        logits, prefixes, tokens = ctx.saved_tensors
+        banned, temperature = ctx.settings
+        of_picked, of_means = of_picked / temperature, of_means / temperature
+        of_normalizer = -of_means.index_add(0, prefixes, of_picked)[:, None]
+        of_each = of_means[:, None] / logits.size(1)
+        gradient = torch.empty_like(logits)
+        for rows, inside in ctx.blocks:
+            block = generable(logits[rows], banned, temperature).softmax(1)
+            block.mul_(of_normalizer[rows]).add_(of_each[rows])
+            cells = (prefixes[inside] - rows.start) * logits.size(1) + tokens[inside]
+            block.view(-1).index_add_(0, cells, of_picked[inside])
+            gradient[rows] = block
+        return gradient, None, None, None, None

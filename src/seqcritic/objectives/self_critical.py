@@ -10,7 +10,6 @@ from seqcritic.objectives.losses import reinforce_loss, token_log_probs
 from seqcritic.objectives.rollout import Rollout, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.rewards.base import Reward
-from seqcritic.search.frontier import generable
 from seqcritic.search.sampling import sample
 
 
@@ -86,8 +85,7 @@ class SelfCritical(Objective):
             needed[0] = True
             sequences, advantages = sequences[needed], advantages[needed]
             forced = policy.teacher_force(encoded, sequences)
-        logits = generable(forced.logits, policy.tokenizer.banned, temperature)
-        log_probs, _ = token_log_probs(logits, forced.at, sequences.tokens, sequences.mask)
+        log_probs, _ = token_log_probs(forced, sequences, policy.tokenizer.banned, temperature)
         loss = reinforce_loss(log_probs, advantages)
         if estimate.loss is not None:
             loss = loss + estimate.loss

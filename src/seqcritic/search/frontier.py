@@ -24,21 +24,24 @@ class Hypotheses:
 def searching(policy: Policy) -> Iterator[None]:
     """No dropout and no gradients."""
     was_training = policy.training
-    policy.train(False)
+    if was_training:
+        policy.train(False)
     try:
         with torch.no_grad():
             yield
     finally:
-        policy.train(was_training)
+        if was_training:
+            policy.train()
         # Weights cast here have no gradient history, so a later pass must not reuse them.
         torch.clear_autocast_cache()
 
 
 def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -> Tensor:
     """Logits of the distribution that we generate from. Search and gradients both use this."""
-    bans = logits.new_zeros(logits.size(-1), dtype=torch.promote_types(logits.dtype, torch.float32))
-    bans[list(banned)] = -torch.inf
-    return torch.add(bans, logits, alpha=1 / temperature)
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32), copy=True)
+    for token in banned:
+        logits[:, token] = -torch.inf
+    return logits if temperature == 1 else logits.div_(temperature)
 
 
 class Frontier:
