@@ -137,7 +137,9 @@ def load(run: str | Path, stage: str | None = None, device: str = "auto") -> Cap
     return Captioner(run, stage, device)
 
 
-def generate(run: str | Path, inputs: Inputs, stage: str | None = None, **options: Any) -> list[str]:
+def generate(
+    run: str | Path, inputs: Inputs, stage: str | None = None, **options: Any
+) -> list[str]:
     return load(run, stage).generate(inputs, **options)
 
 

@@ -140,7 +140,9 @@ def plan(recipe: Recipe, source: DataSource, origin: Origin | None, run: RunFold
         *_shared_photos(dataset, features),
         f"Images: {sizes}. Vocabulary: {len(vocabulary.words):,} words.",
     ]
-    places = {key: str(Path(p).absolute()) for key in ("path", "images") if (p := vars(source)[key])}
+    places = {
+        key: str(Path(p).absolute()) for key in ("path", "images") if (p := vars(source)[key])
+    }
     header = {
         "format": FORMAT,
         "version": __version__,

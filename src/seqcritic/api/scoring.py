@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from seqcritic.formats.alignment import align
 from seqcritic.metrics.scoring import CAPTION_METRICS, Scorer, Scores
@@ -10,7 +11,7 @@ from seqcritic.progress import say
 
 def score(
     outputs: str | Path | Sequence[str],
-    refs: str | Path | Sequence[str | Path] | Sequence[Sequence[str]],
+    refs: Any,
     metrics: str | Iterable[str] = CAPTION_METRICS,
     *,
     encoding: str = "utf-8",

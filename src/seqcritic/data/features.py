@@ -71,7 +71,7 @@ class FeatureCache:
                 return f"{example.place}: {error}" if example.place else str(error)
             return None
 
-        problems = []
+        problems: list[str] = []
         with track("Checking photos", len(examples)) as advance, ThreadPoolExecutor(4) as pool:
             for start in range(0, len(examples), 256):
                 chunk = examples[start : start + 256]

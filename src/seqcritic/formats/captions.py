@@ -52,7 +52,9 @@ class Columns:
         if not self.targets:
             for word in CAPTION_COLUMNS:
                 usual = re.compile(rf"{word}s?_?\d*")
-                captions = captions or [name for key, name in by_key.items() if usual.fullmatch(key)]
+                captions = captions or [
+                    name for key, name in by_key.items() if usual.fullmatch(key)
+                ]
         elif all(column_key(target) in by_key for target in self.targets):
             captions = [by_key[column_key(target)] for target in self.targets]
         return (image, captions) if image and captions else None

@@ -73,7 +73,9 @@ def load_dataset(
 
     notes = [f"Read {some([file.name for file in layout.files])}."]
     if uncaptioned:
-        notes.append(f"Left out {len(uncaptioned):,} image(s) with no caption: {some(uncaptioned)}.")
+        notes.append(
+            f"Left out {len(uncaptioned):,} image(s) with no caption: {some(uncaptioned)}."
+        )
     if missing:
         notes.append(_tolerate(missing, len(by_path), max_missing, finder.folder))
 

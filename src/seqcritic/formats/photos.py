@@ -80,7 +80,7 @@ def digest(path: Path) -> bytes:
 def open_photo(path: Path, at_least: int | None = None) -> "Image":
     """An upright RGB picture. With `at_least`, a JPEG may be decoded at a smaller size."""
     import numpy as np
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
         with Image.open(path) as file:
@@ -94,5 +94,5 @@ def open_photo(path: Path, at_least: int | None = None) -> "Image":
             image = Image.alpha_composite(white, image.convert("RGBA"))
         return image.convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = "not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
+        reason = "not a picture" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{path}: {reason}") from None

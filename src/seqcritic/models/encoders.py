@@ -38,7 +38,7 @@ class BuiltInEncoder:
         self._filters = torch.from_numpy(np.concatenate([colour / 4, edges])).float()
 
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
-        pixels = np.stack([image.resize((48, 48), Image.Resampling.BOX) for image in images])
+        pixels = np.array([image.resize((48, 48), Image.Resampling.BOX) for image in images])
         ink = 1 - torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
         maps = F.conv2d(ink, self._filters, padding=2).relu()
         return _pooled(maps.mean((2, 3)), maps, self.grid)

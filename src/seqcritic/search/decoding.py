@@ -49,7 +49,9 @@ class Decoding(Settings):
         """Stored settings that the newly chosen search does not read are left behind."""
         changes = {key: value for key, value in changes.items() if value is not None}
         sampling = changes.get("sample", self.sample and "beam_size" not in changes)
-        unread = _SEARCH_KEYS - _KEYS[_method(sampling, changes.get("beam_size", self.beam_size))].keys()
+        unread = (
+            _SEARCH_KEYS - _KEYS[_method(sampling, changes.get("beam_size", self.beam_size))].keys()
+        )
         kept = self.model_dump(exclude=unread, exclude_none=True)
         return Decoding.checked({**kept, "sample": sampling, **changes})
 

@@ -130,12 +130,14 @@ class _Draft:
         if not stages or not isinstance(stages, list):
             raise InputError(f"{file.path}: a recipe needs a [[stage]] with an objective. Add one.")
         if not all(isinstance(table, dict) for table in [*stages, *draft.tables.values()]):
-            raise InputError(f"{file.path}: write [data], [model], [decoding], [[stage]] as tables.")
+            raise InputError(
+                f"{file.path}: write [data], [model], [decoding], [[stage]] as tables."
+            )
         for number, stage in enumerate(stages, 1):
             name = str(stage.setdefault("name", stage.get("objective", f"stage-{number}")))
             if name.lower() in map(str.lower, draft.tables):
                 raise InputError(
-                    f'{file.path}: stage {number}: the name {name!r} is taken. Add name = "…" to it.'
+                    f"{file.path}: stage {number}: the name {name!r} is taken. Give it a name key."
                 )
             draft.tables[name] = stage
         return draft

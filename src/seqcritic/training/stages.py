@@ -97,7 +97,7 @@ class SelfCriticalStage(Stage):
     samples: int = Field(default=5, ge=1, le=MAX_BEAM_SIZE)
     temperature: Annotated[float | Schedule, _between(0.001, 1000)] = 1.0
     entropy_bonus: Annotated[float | Schedule, _between(0, 1000)] = 0.0
-    reward: Mix = {"cider-d": 1.0}
+    reward: Mix = Field(default={"cider-d": 1.0})
     reward_eos: bool = True
     cross_entropy: float = Field(default=0.0, ge=0)
 

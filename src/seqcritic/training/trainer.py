@@ -116,7 +116,9 @@ class Trainer:
                 progress = Progress(step / max(steps - 1, 1), (*seed, 1, step))
                 torch.manual_seed(int(np.random.SeedSequence(progress.seed).generate_state(1)[0]))
                 batch = self.policy.collate([self.examples[i] for i in batches[place]])
-                record: dict[str, Any] = update(batch, progress, learning_rate_at(stage, step, steps))
+                record: dict[str, Any] = update(
+                    batch, progress, learning_rate_at(stage, step, steps)
+                )
 
                 done = standing.step = step + 1
                 if done % (stage.validate_every or per_epoch) == 0 or done == steps:
@@ -127,6 +129,7 @@ class Trainer:
                 if done % stage.checkpoint_every == 0 or done == steps or stopping:
                     self._save(stage, state)
                 if stopping:
+                    say(f"{stage.name}: saved at step {done}. Run the same line to go on.")
                     raise KeyboardInterrupt
                 shown = "reward" if "reward" in record else "loss"
                 advance(1, f"{shown} {record[shown]:.2f}")

@@ -1,0 +1,3 @@
+from seqcritic.cli.app import main
+
+main()
