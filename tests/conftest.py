@@ -1,0 +1,58 @@
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+import seqcritic
+from seqcritic.cli.app import main
+from seqcritic.data.shapes import write_shapes
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # The models are so small that a second thread only waits.
+
+TINY = [
+    "model.layers=1",
+    "model.width=32",
+    "model.feedforward=64",
+    "cross-entropy.epochs=10",
+    "cross-entropy.learning_rate=0.01",
+    "self-critical.epochs=2",
+]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEQCRITIC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    return write_shapes(tmp_path_factory.mktemp("shapes"), 120)
+
+
+@pytest.fixture(scope="session")
+def run(shapes, tmp_path_factory):
+    """A finished two-stage run. Tests that change it work on a copy."""
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    seqcritic.train(shapes, out, recipe="demo", overrides=TINY)
+    return out
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line; gives its exit code, stdout and stderr."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["seqcritic", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
