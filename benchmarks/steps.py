@@ -10,7 +10,7 @@ from seqcritic.models.hardware import has_bf16
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 from seqcritic.search.sampling import sample
-from seqcritic.training.evaluation import decode
+from seqcritic.search.outputs import decode
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run")
@@ -34,7 +34,9 @@ def drawn(number):
     """Five samples for each image: the same outputs go to both sides' reward."""
     examples = work.examples_of(number)
     found = sample(policy, policy.collate(examples), 20, samples=5, seed=[number]).sequences
-    outputs = [Output(policy.tokenizer.decode(y), y[-1] == policy.tokenizer.eos) for y in found.tolist()]
+    outputs = [
+        Output(policy.tokenizer.decode(y), y[-1] == policy.tokenizer.eos) for y in found.tolist()
+    ]
     return outputs, [examples[owner] for owner in found.owners.tolist()]
 
 
@@ -43,7 +45,9 @@ reward = MetricReward(work.examples, {"cider-d": 1.0})
 cases = {
     "cross-entropy step": lambda p: work.step("cross-entropy", p),
     "self-critical step, greedy": lambda p: work.step("self-critical", p, baseline="greedy"),
-    "self-critical step, leave-one-out": lambda p: work.step("self-critical", p, baseline="leave-one-out"),
+    "self-critical step, leave-one-out": lambda p: work.step(
+        "self-critical", p, baseline="leave-one-out"
+    ),
     "beam 5": beam,
     "CIDEr-D reward": lambda _: lambda n: reward(*work.samples[n]),
 }

@@ -5,6 +5,7 @@ from seqcritic.api.source import DataSource
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Progress
 from seqcritic.training.recipe import load_recipe
+from seqcritic.training.stages import Context
 from seqcritic.training.trainer import Updater
 
 
@@ -25,7 +26,7 @@ class Workload:
     def updater(self, objective, precision="auto", **keys):
         overrides = {f"{objective}.{key}": value for key, value in keys.items()}
         stage = next(s for s in load_recipe("captions", overrides).stages if s.name == objective)
-        built = stage.build(self.policy, self.examples, self.decoding)
+        built = stage.build(Context(self.policy, self.examples, self.decoding))
         return Updater(self.policy, built, stage, Hardware.choose("cpu", precision))
 
     def step(self, objective, precision="auto", **keys):

@@ -27,10 +27,10 @@ def test_generate_then_score_equals_evaluate_and_the_runs_results(cli, run, shap
     photos = [example.source for example in load_dataset(shapes).splits["test"]]
     assert cli("generate", run, *photos[::-1], "--out", tmp_path / "x.json")[:2] == (0, "")
     code, out, err = cli("score", tmp_path / "x.json", "--refs", shapes, "--json")
-    assert (code, err) == (0, "Scoring 12 of the 120 items with references.\n")
+    assert (code, "cover 12 of the 120 items" in err) == (0, True)
     stored = RunFolder(run).results()["self-critical"]["splits"]["test"]
     assert json.loads(cli("evaluate", run, "--json")[1]) == stored
-    assert json.loads(out) == {**stored, "scores": pytest.approx(stored["scores"], abs=1e-9)}
+    assert json.loads(out)["scores"] == pytest.approx(stored["scores"], abs=1e-9)
 
 
 def test_generate_keeps_input_order_for_photos_folders_and_lists(cli, run, shapes, tmp_path):
@@ -77,9 +77,9 @@ def test_the_report_is_self_contained_and_captions_stay_text(run, tmp_path):
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     sources = re.findall(r'(?:src|href)="(.{10})', page)
-    assert sources == ["data:image"] * (5 + len(gallery))
+    assert sources == ["data:image"] * (6 + len(gallery))
     for stage, result in copy.results().items():
-        assert f"<td>{result['splits']['test']['scores']['cider-d']:.1f}</td>" in page
+        assert f">{result['splits']['test']['scores']['cider-d']:.1f}</td>" in page
         assert json.loads(copy.outputs_file(stage, "validation").read_text())[0]["caption"] in page
 
 

@@ -6,6 +6,7 @@ import zlib
 
 import pytest
 import torch
+from torch.nn import functional as F
 from toy import (
     EOS,
     VOCABULARY,
@@ -17,7 +18,6 @@ from toy import (
     plain_steps,
     toy_model,
 )
-from torch.nn import functional as F
 
 from seqcritic.models.hardware import Hardware, has_bf16
 from seqcritic.objectives import baselines, losses

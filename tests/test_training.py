@@ -50,7 +50,7 @@ def test_the_chosen_weights_are_the_best_on_validation_data(run):
             for r in steps(run)
             if r["stage"] == name and "validation" in r
         }
-        seen = ({0: result["start_scores"]} if result["start_scores"] else {}) | seen
+        seen = ({0: result["start"]["scores"]} if result["start"] else {}) | seen
         assert result["chosen_step"] == max(seen, key=lambda step: seen[step]["cider-d"])
         assert seqcritic.evaluate(run, name, "val").scores == seen[result["chosen_step"]]
 
@@ -128,7 +128,7 @@ def test_a_different_job_is_refused_with_the_difference(run, shapes, tmp_path):
     ("options", "message"),
     [
         (["--recipe", "self-critical"], "policy gradients need a trained model"),
-        (["--set", "model.encoder=nobody/nothing"], "Cannot download or load the encoder"),
+        (["--set", "model.encoder=nobody/nothing"], "Cannot download or load the model"),
         (["--set", "model.layer=2"], "unknown key 'layer'"),
         (["--set", "device=abacus"], "no device 'abacus'"),
         (["--from", "nowhere"], "is not a run"),

@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from seqcritic.api.captioner import evaluate, generate, load
     from seqcritic.api.demo import demo
     from seqcritic.api.reporting import report
-    from seqcritic.api.scoring import score
+    from seqcritic.api.scoring import compare, score
     from seqcritic.api.training import train
 
 __all__ = [
     "InputError",
     "__version__",
+    "compare",
     "demo",
     "evaluate",
     "generate",
@@ -27,6 +28,7 @@ __all__ = [
 
 # Imported on first use, so that scoring and --help never wait for torch.
 _MODULES = {
+    "compare": "scoring",
     "demo": "demo",
     "evaluate": "captioner",
     "generate": "captioner",

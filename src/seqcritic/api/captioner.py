@@ -5,67 +5,55 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
+from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource, fingerprint
-from seqcritic.data.features import FeatureCache
-from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.api.stored import StoredStage, mbr_metrics
 from seqcritic.errors import InputError
-from seqcritic.formats.example import SPLIT_NAMES, Example, Id
+from seqcritic.formats.example import SPLIT_NAMES, Example
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.inputs import read_inputs
-from seqcritic.formats.outputs import check_output_name, write_outputs
-from seqcritic.formats.run import RunFolder, id_key
-from seqcritic.metrics.scoring import CAPTION_METRICS, Scores
-from seqcritic.models.encoders import open_encoder
-from seqcritic.models.hardware import Hardware
-from seqcritic.models.transformer import TransformerCaptioner
+from seqcritic.formats.layouts import find_layout
+from seqcritic.formats.outputs import Row, check_target, write_rows
+from seqcritic.formats.run import id_key
+from seqcritic.metrics.names import CAPTION_METRICS, metric_names
+from seqcritic.metrics.scoring import Scores
+from seqcritic.models.policy import Decoder
 from seqcritic.progress import say
-from seqcritic.training.checkpoint import load_tensors
-from seqcritic.training.evaluation import Evaluation, decode
-from seqcritic.training.recipe import Model, load_recipe
+from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.search.decoding import Decoding
+from seqcritic.search.ensemble import Ensemble
+from seqcritic.search.outputs import Candidate, decode
+from seqcritic.training.evaluation import Evaluation
 
 Inputs = str | Path | Iterable[str | Path]
-
-
-def build_model(
-    settings: Model, vocabulary: Vocabulary, features: FeatureCache, shape: Sequence[int]
-) -> TransformerCaptioner:
-    sizes = settings.model_dump(include={"layers", "width", "heads", "feedforward", "dropout"})
-    return TransformerCaptioner(vocabulary, features, shape, **sizes)
-
-
-def load_weights(run: RunFolder, stage: str) -> dict[str, Tensor]:
-    return load_tensors(run.weights_file(stage), "Copy the run's folder again, whole.")[0]
 
 
 class Captioner:
     """A stage of a run. `policy` is its model, for search functions and your own training loop."""
 
-    def __init__(self, run: str | Path, stage: str | None = None, device: str = "auto") -> None:
-        self.run = RunFolder(run)
-        self.stage = self.run.finished_stage(stage)
-        self.recipe = load_recipe(self.run.recipe_file)
-        model, revision = self.recipe.model, self.run.header()["encoder"]["revision"]
-        # A run trained in bf16 may have moved to a machine without it.
-        exact = self.recipe.general.precision == "fp32"
-        hardware = Hardware.choose(device, "fp32" if exact else "auto")
-        self.features = FeatureCache(open_encoder(model.encoder, model.grid, hardware, revision))
-        weights = load_weights(self.run, self.stage)
-        shape = weights["regions"].size(0), weights["project.weight"].size(1)
-        vocabulary = Vocabulary(TextFile(self.run.vocabulary_file).json())
-        self.policy = build_model(model, vocabulary, self.features, shape)
-        self.policy.load_state_dict(weights)
-        self.policy.to(hardware.device).eval()
+    def __init__(self, stages: Sequence[StoredStage], device: str) -> None:
+        self.run, self.stage, self.recipe = stages[0].run, stages[0].stage, stages[0].recipe()
+        self.hardware = stages[0].hardware(device)
+        policies, self._caches = zip(*(s.policy(s.hardware(device)) for s in stages), strict=True)
+        self.policy = policies[0]
+        for other, policy in zip(stages, policies, strict=True):
+            if policy.tokenizer.words != self.policy.tokenizer.words:
+                raise InputError(
+                    f"{other.run.path} and {self.run.path} have different vocabularies. Runs in an "
+                    "ensemble need the same training captions and model.min_count."
+                )
+        self._decoder: Decoder = Ensemble(policies) if len(policies) > 1 else self.policy
+        self._own_files = [file for stored in stages for file in stored.run.files()]
 
     def prepare(self, examples: Sequence[Example]) -> None:
         """Check and encode photos, so that `policy.collate` can take their examples."""
-        self.features.check(examples)
-        self.features.fill()
+        for cache in self._caches:
+            cache.check(examples)
+            cache.fill()
 
     def generate(self, inputs: Inputs, **options: Any) -> list[str]:
-        """A caption for each photo, in order. Takes the options of `caption`."""
-        return [text for _, text in self.caption(inputs, **options)]
+        """The captions alone, in order. Takes the options of `caption`."""
+        return [row["caption"] for row in self.caption(inputs, **options)]
 
     def caption(
         self,
@@ -75,26 +63,40 @@ class Captioner:
         images: str | Path | None = None,
         encoding: str = "utf-8",
         seed: int | None = None,
+        n_best: int | None = None,
         beam: int | None = None,
         **decoding: Any,
-    ) -> list[tuple[Id, str]]:
-        """(id, caption) for photos, folders and .txt lists. `decoding` overrides the run's."""
+    ) -> list[Row]:
+        """`image_id` and `caption` for photos, folders and .txt lists of photos.
+
+        With `n_best`, that many rows for each, with `rank`, `score` and `log_prob` too.
+        `decoding` overrides the run's settings.
+        """
         paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(p) for p in inputs]
         settings = self.recipe.decoding.changed(**{"beam_size": beam, **decoding})
+        if n_best and n_best > settings.width(n_best) and not (beam or settings.sample):
+            settings = self.recipe.decoding.changed(**{"beam_size": n_best, **decoding})
         if seed is not None and not settings.sample:
             raise InputError("A seed has no effect without sampling. Leave it out, or sample.")
         if out is not None:
-            check_output_name(out := Path(out))
-            if self.run.holds(out) or out.resolve() in [path.resolve() for path in paths]:
-                raise InputError(f"{out} is an input of this command. Give --out another name.")
+            suffixes = (".json", ".jsonl", ".csv", *[".txt"] * (n_best is None))
+            check_target(Path(out), suffixes, [*paths, *self._own_files])
         examples = read_inputs(paths, Path(images) if images else None, encoding)
+        photo_metrics = self._photo_metrics([settings.mbr])
         self.prepare(examples)
-        known, digests = TextFile(self.run.ids_file).json(), self.features.digests
-        ids = [known.get(id_key(e.source, digests[e.source]), e.id) for e in examples]
-        texts = decode(self.policy, examples, settings, seed)
+        found = self._decode(
+            examples, settings, seed, photo_metrics, 1 if n_best is None else n_best
+        )
+
+        known, digests, rows = TextFile(self.run.ids_file).json(), self._caches[0].digests, []
+        for example, candidates in zip(examples, found, strict=True):
+            name = known.get(id_key(example.source, digests[example.source]), example.id)
+            for rank, (text, score, log_prob) in enumerate(candidates, 1):
+                ranking = {"rank": rank, "score": score, "log_prob": log_prob} if n_best else {}
+                rows.append({"image_id": name, **ranking, "caption": text})
         if out is not None:
-            write_outputs(out, ids, texts)
-        return list(zip(ids, texts, strict=True))
+            write_rows(Path(out), rows)
+        return rows
 
     def evaluate(
         self,
@@ -103,25 +105,24 @@ class Captioner:
         data: str | Path | None = None,
         images: str | Path | None = None,
         metrics: str | Iterable[str] = CAPTION_METRICS,
+        per_item: str | Path | None = None,
         beam: int | None = None,
         **decoding: Any,
     ) -> Scores:
         """Decode and score a split: by default test or, where there is none, validation."""
         settings = self.recipe.decoding.changed(**{"beam_size": beam, **decoding})
-        source = DataSource.of(None, None, None, (), None, otherwise=self.run)
-        if data:
-            source = replace(source, path=str(data), images=None)
-        elif not Path(source.path).exists():
-            raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
-        if images:
-            source = replace(source, images=str(images))
+        metrics, source = metric_names(metrics), self._source(data, images)
         splits = source.load(self.recipe.data).splits
         name = SPLIT_NAMES.get(split.lower()) if split else list(splits)[-1]
         if name not in splits:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
-        evaluation = Evaluation(splits[name], metrics)
-        self.prepare(splits[name])
-        if fingerprint(splits[name], self.features) != self.run.header()["splits"].get(name):
+        if per_item:
+            check_per_item(
+                Path(per_item), [*find_layout(Path(source.path)).files, *self._own_files]
+            )
+        examples, photo_metrics = splits[name], self._photo_metrics([*metrics, settings.mbr])
+        self.prepare(examples)
+        if fingerprint(examples, self._caches[0]) != self.run.header()["splits"].get(name):
             if not data:
                 raise InputError(
                     f"The {name} split of {source.path} has changed since this run was trained. "
@@ -129,12 +130,44 @@ class Captioner:
                 )
             say(f"This is not the {name} split that the run was trained beside.")
         say(f"Scoring the {self.stage} stage on the {name} split.")
-        return evaluation(self.policy, settings, self.recipe.general.seed)[1]
+        found = self._decode(examples, settings, self.recipe.general.seed, photo_metrics, 1)
+        texts = [candidates[0].text for candidates in found]
+        scores = Evaluation(examples, splits["train"], metrics, photo_metrics)(texts)
+        if per_item:
+            write_per_item(Path(per_item), [example.id for example in examples], texts, scores)
+        return scores
+
+    def _source(self, data: str | Path | None, images: str | Path | None) -> DataSource:
+        source = DataSource(**self.run.header()["data"])
+        if data:
+            source = replace(source, path=str(data), images=None)
+        elif not Path(source.path).exists():
+            raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
+        return replace(source, images=str(images)) if images else source
+
+    def _photo_metrics(self, wanted: list[str | None]) -> PhotoMetrics:
+        return PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+
+    def _decode(
+        self,
+        examples: Sequence[Example],
+        settings: Decoding,
+        seed: int | None,
+        photo_metrics: PhotoMetrics,
+        n_best: int,
+    ) -> list[list[Candidate]]:
+        metrics = mbr_metrics(self.run, settings.mbr, photo_metrics)
+        return decode(self._decoder, examples, settings, seed, n_best, metrics)
 
 
-def load(run: str | Path, stage: str | None = None, device: str = "auto") -> Captioner:
-    """A run's last finished stage, or the one named."""
-    return Captioner(run, stage, device)
+def load(
+    run: str | Path,
+    stage: str | None = None,
+    device: str = "auto",
+    ensemble: Iterable[str | Path] = (),
+) -> Captioner:
+    """A run's last finished stage, or the one named. `ensemble` adds others, as RUN[:STAGE]."""
+    return Captioner([StoredStage.find(run, stage), *map(StoredStage.find, ensemble)], device)
 
 
 def generate(

@@ -10,57 +10,27 @@ from typing import Any
 import tomli_w
 
 from seqcritic.api.source import DataSource, fingerprint
+from seqcritic.api.stored import StoredStage
 from seqcritic.data.features import FeatureCache
 from seqcritic.data.vocabulary import Vocabulary, usual_min_count
 from seqcritic.errors import InputError, some
 from seqcritic.formats.dataset import Dataset
-from seqcritic.formats.files import TextFile, write_json, write_text
+from seqcritic.formats.files import write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
+from seqcritic.metrics.base import References
+from seqcritic.metrics.cider import Frequencies
 from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.progress import say
+from seqcritic.rewards.image_text import PhotoMetrics
 from seqcritic.training.recipe import Recipe, load_recipe
 from seqcritic.version import __version__
 
 MAX_WORDS_PER_IMAGE = 4096
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The stage of another run that a job starts from."""
-
-    run: RunFolder
-    stage: str
-
-    @classmethod
-    def find(cls, typed: str | Path) -> "Origin":
-        """RUN or RUN:STAGE. A Windows drive's colon is part of RUN."""
-        folder, _, stage = str(typed).rpartition(":")
-        whole = RunFolder(typed).is_started or not folder or not RunFolder(folder).is_started
-        run = RunFolder(typed if whole else folder)
-        return cls(run, run.finished_stage(None if whole else stage))
-
-    def hand_down(self, recipe: Recipe) -> None:
-        """Give the recipe this run's model, and its decoding where the recipe sets none."""
-        theirs = load_recipe(self.run.recipe_file)
-        for key, wanted in recipe.given["model"].items():
-            found = getattr(theirs.model, key)
-            if key != "dropout" and wanted != found:
-                raise InputError(
-                    f"model.{key} is {wanted!r}, but the model in {self.run.path} has {found!r}. "
-                    "With --from, leave it out."
-                )
-        recipe.model = theirs.model.model_copy(update=recipe.given["model"])
-        recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
-        recipe.data = theirs.data.model_copy(update=recipe.given["data"])
-
-    def as_json(self) -> dict[str, str]:
-        weights = digest(self.run.weights_file(self.stage)).hex()
-        return {"run": str(self.run.path), "stage": self.stage, "weights": weights}
 
 
 @dataclass(frozen=True)
@@ -70,7 +40,8 @@ class Job:
     vocabulary: Vocabulary
     features: FeatureCache
     hardware: Hardware
-    origin: Origin | None
+    photo_metrics: PhotoMetrics
+    origin: StoredStage | None
     header: dict[str, Any]
 
     def check(self, run: RunFolder) -> None:
@@ -106,13 +77,15 @@ class Job:
         write_json(run.vocabulary_file, self.vocabulary.words)
         own_ids, digests = [e for e in examples if e.id != e.source.name], self.features.digests
         write_json(run.ids_file, {id_key(e.source, digests[e.source]): e.id for e in own_ids})
+        counted = Frequencies.of(References(e.references for e in self.dataset.splits["train"]))
+        run.write_frequencies(counted.keys, counted.counts, counted.items)
         write_json(run.gallery_file, gallery_of(self.dataset))
 
 
-def plan(recipe: Recipe, source: DataSource, origin: Origin | None, run: RunFolder) -> Job:
+def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: RunFolder) -> Job:
     first = recipe.stages[0]
     if origin:
-        origin.hand_down(recipe)
+        _inherit(recipe, origin)
         say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
     elif first.needs_trained_model:
         raise InputError(
@@ -131,6 +104,8 @@ def plan(recipe: Recipe, source: DataSource, origin: Origin | None, run: RunFold
     pinned = earlier.header()["encoder"] if earlier else {}
     revision = pinned["revision"] if pinned.get("name") == recipe.model.encoder else None
     encoder = open_encoder(recipe.model.encoder, recipe.model.grid, hardware, revision)
+    wanted = [*recipe.metrics, recipe.decoding.mbr]
+    photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
     features = FeatureCache(encoder)
     features.check([example for split in dataset.splits.values() for example in split])
 
@@ -149,13 +124,33 @@ def plan(recipe: Recipe, source: DataSource, origin: Origin | None, run: RunFold
         "data": asdict(source) | places,
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
         "encoder": {"name": recipe.model.encoder, "revision": encoder.revision},
-        "from": origin.as_json() if origin else None,
+        "from": origin and _described(origin),
         "notes": notes,
     }
-    return Job(recipe, dataset, vocabulary, features, hardware, origin, header)
+    return Job(recipe, dataset, vocabulary, features, hardware, photo_metrics, origin, header)
 
 
-def _fit_to_text(recipe: Recipe, dataset: Dataset, origin: Origin | None) -> Vocabulary:
+def _inherit(recipe: Recipe, origin: StoredStage) -> None:
+    """Give the recipe the origin's model, and its data and decoding keys where it sets none."""
+    theirs = origin.recipe()
+    for key, wanted in recipe.given["model"].items():
+        found = getattr(theirs.model, key)
+        if key != "dropout" and wanted != found:
+            raise InputError(
+                f"model.{key} is {wanted!r}, but the model in {origin.run.path} has {found!r}. "
+                "With --from, leave it out."
+            )
+    recipe.model = theirs.model.model_copy(update=recipe.given["model"])
+    recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
+    recipe.data = theirs.data.model_copy(update=recipe.given["data"])
+
+
+def _described(origin: StoredStage) -> dict[str, str]:
+    weights = digest(origin.run.weights_file(origin.stage)).hex()
+    return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
+
+
+def _fit_to_text(recipe: Recipe, dataset: Dataset, origin: StoredStage | None) -> Vocabulary:
     """The vocabulary and the length limit, from the training split alone."""
     counts: Counter[str] = Counter()
     lengths = []
@@ -175,7 +170,7 @@ def _fit_to_text(recipe: Recipe, dataset: Dataset, origin: Origin | None) -> Voc
         longest = sorted(lengths)[math.ceil(0.999 * len(lengths)) - 1]
         recipe.decoding = recipe.decoding.changed(max_length=longest + 1)
     if origin:
-        return Vocabulary(TextFile(origin.run.vocabulary_file).json())
+        return origin.vocabulary()
     recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
     vocabulary = Vocabulary.from_counts(counts, recipe.model.min_count)
     if not vocabulary.words:

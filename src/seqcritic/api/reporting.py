@@ -1,14 +1,17 @@
-"""`report`: a run as one self-contained page."""
+"""`report`: one run, or several side by side, as one self-contained page."""
 
 from pathlib import Path
 
 from seqcritic.formats.files import write_text
+from seqcritic.formats.outputs import check_target
 from seqcritic.formats.run import RunFolder
 from seqcritic.reports.page import render
 
 
-def report(run: str | Path) -> Path:
-    """Write the run's report.html from what its folder holds, and return its path."""
-    folder = RunFolder(run)
-    write_text(folder.report_file, render(folder))
-    return folder.report_file
+def report(run: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
+    """Write the page and return its path: report.html or comparison.html in the first run."""
+    runs = [RunFolder(path) for path in (run, *others)]
+    path = Path(out or runs[0].report_file.with_stem("comparison" if others else "report"))
+    check_target(path, (".html",), ())
+    write_text(path, render(runs))
+    return path

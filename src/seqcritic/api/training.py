@@ -6,17 +6,18 @@ from typing import Any
 
 import torch
 
-from seqcritic.api.captioner import build_model, load_weights
-from seqcritic.api.job import Job, Origin, plan
+from seqcritic.api.job import Job, plan
 from seqcritic.api.reporting import report
 from seqcritic.api.source import DataSource
-from seqcritic.formats.outputs import write_outputs
+from seqcritic.api.stored import StoredStage, build_model, mbr_metrics
+from seqcritic.formats.outputs import coco_rows, write_rows
 from seqcritic.formats.run import RunFolder
-from seqcritic.metrics.scoring import CAPTION_METRICS
 from seqcritic.progress import say
+from seqcritic.search.outputs import decode
 from seqcritic.training.checkpoint import save_tensors
 from seqcritic.training.evaluation import Evaluation
 from seqcritic.training.recipe import Overrides, load_recipe
+from seqcritic.training.stages import Context
 from seqcritic.training.trainer import Trainer
 
 
@@ -37,7 +38,7 @@ def train(
     Without `data`, it is the data of the run in `out` or, failing that, of `start_from`.
     """
     run, settings = RunFolder(out), load_recipe(recipe, overrides)
-    origin = Origin.find(start_from) if start_from else None
+    origin = StoredStage.find(start_from) if start_from else None
     earlier = run if run.is_started else origin.run if origin else None
     where = DataSource.of(data, images, source, target, encoding, otherwise=earlier)
     job = plan(settings, where, origin, run)
@@ -58,15 +59,25 @@ def _train_stages(job: Job, run: RunFolder) -> None:
     torch.manual_seed(seed)
     policy = build_model(recipe.model, job.vocabulary, job.features, job.features.shape)
     policy.to(job.hardware.device)
-    metrics = [*CAPTION_METRICS, *(name for stage in recipe.stages for name in stage.selection)]
     scored = ["validation", "test"] if recipe.general.score_test else ["validation"]
-    evaluations = {name: Evaluation(splits[name], metrics) for name in scored if name in splits}
+    evaluations = {
+        name: Evaluation(splits[name], splits["train"], recipe.metrics, job.photo_metrics)
+        for name in scored
+        if name in splits
+    }
+    for_mbr = mbr_metrics(run, recipe.decoding.mbr, job.photo_metrics)
+
+    def captions(split: str) -> list[str]:
+        found = decode(policy, splits[split], recipe.decoding, seed, metrics=for_mbr)
+        return [candidates[0].text for candidates in found]
+
+    context = Context(policy, splits["train"], recipe.decoding, job.photo_metrics(splits["train"]))
     trainer = Trainer(
         run,
         policy,
         splits["train"],
         job.hardware,
-        validate=lambda: evaluations["validation"](policy, recipe.decoding, seed)[1].scores,
+        validate=lambda: evaluations["validation"](captions("validation")),
     )
 
     previous = job.origin
@@ -76,8 +87,8 @@ def _train_stages(job: Job, run: RunFolder) -> None:
         else:
             say(f"{stage.name}: training on {job.hardware.device} in {job.hardware.precision}")
             if previous:
-                policy.load_state_dict(load_weights(previous.run, previous.stage))
-            objective = stage.build(policy, splits["train"], recipe.decoding)
+                policy.load_state_dict(previous.weights())
+            objective = stage.build(context)
             standing = trainer.fit(stage, objective, (seed, number), trained=previous is not None)
             if standing.best_step == 0:
                 say(f"{stage.name}: nothing beat the starting weights, so the stage keeps them")
@@ -87,16 +98,15 @@ def _train_stages(job: Job, run: RunFolder) -> None:
                 "steps": standing.step,
                 "chosen_step": standing.best_step,
                 "chosen_by": stage.selection,
-                "start_scores": standing.start_scores,
+                "start": standing.start,
                 "seconds": standing.seconds,
                 "precision": job.hardware.precision,
                 "splits": {},
             }
             for name, evaluation in evaluations.items():
-                texts, scores = evaluation(policy, recipe.decoding, seed)
-                ids = [example.id for example in evaluation.examples]
-                write_outputs(run.outputs_file(stage.name, name), ids, texts)
-                result["splits"][name] = scores.as_json()
+                ids, texts = [example.id for example in splits[name]], captions(name)
+                write_rows(run.outputs_file(stage.name, name), coco_rows(ids, texts))
+                result["splits"][name] = evaluation(texts).as_json()
             run.add_result(stage.name, result)
         run.checkpoint_file(stage.name).unlink(missing_ok=True)
-        previous = Origin(run, stage.name)
+        previous = StoredStage(run, stage.name)

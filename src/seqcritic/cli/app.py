@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import seqcritic
 from seqcritic.cli import display
+from seqcritic.cli import options as o
 from seqcritic.errors import InputError
 from seqcritic.progress import say
 
@@ -19,24 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Run = Annotated[Path, Argument(metavar="RUN", help="A folder that train made.")]
-Stage = Annotated[str | None, Option(metavar="NAME", help="Default: the last stage.")]
-Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="Of text files with no byte-order mark.")]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, …")]
-Metrics = Annotated[str, Option(metavar="NAMES", help="Separated by commas.")]
-Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
-Sets = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a recipe key: cross-entropy.epochs=5."),
-]
-Beam = Annotated[int | None, Option(metavar="K", help="Beam size; 1 is greedy.")]
-LengthPenalty = Annotated[float | None, Option(help="Rank by log p / length ** this.")]
-MinLength = Annotated[int | None, Option(help="Fewest words before the end.")]
-MaxLength = Annotated[int | None, Option(help="Most tokens, the end included.")]
-
-DEFAULT_METRICS = "cider-d,bleu,rouge-l"
 
 
 def _version(asked: bool) -> None:
@@ -54,7 +37,7 @@ def _options(
 
 @app.command()
 def demo(
-    out: Annotated[Path, Option(metavar="RUN")] = Path("runs/demo"), sets: Sets = None
+    out: Annotated[Path, Option(metavar="RUN")] = Path("runs/demo"), sets: o.Sets = None
 ) -> None:
     """Run the whole job on drawn pictures, with no download."""
     display.results(out, seqcritic.demo(out, overrides=sets or ()), examples=4)
@@ -65,7 +48,7 @@ def demo(
 def train(
     out: Annotated[Path, Option(metavar="RUN", help="The same line again resumes it.")],
     data: Annotated[Path | None, Argument(help="A caption file, or its folder.")] = None,
-    images: Images = None,
+    images: o.Images = None,
     source: Annotated[str | None, Option(metavar="NAME", help="The image column.")] = None,
     target: Annotated[
         list[str] | None, Option(metavar="NAME", help="A caption column; can repeat.")
@@ -74,7 +57,7 @@ def train(
     start_from: Annotated[
         str | None, Option("--from", metavar="RUN[:STAGE]", help="Start from these weights.")
     ] = None,
-    sets: Sets = None,
+    sets: o.Sets = None,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="Of caption files. Default: utf-8.")
     ] = None,
@@ -95,96 +78,92 @@ def train(
 
 
 @app.command()
+@o.sharing(o.decoding)
 def generate(
-    run: Run,
+    run: o.Run,
     inputs: Annotated[
         list[Path], Argument(metavar="INPUT...", help="Photos, folders, or .txt lists of photos.")
     ],
-    stage: Stage = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help=".json, .jsonl or .txt")] = None,
-    beam: Beam = None,
-    length_penalty: LengthPenalty = None,
-    sample: Annotated[bool, Option("--sample", help="Sample instead of searching.")] = False,
-    temperature: float | None = None,
-    top_k: int | None = None,
-    top_p: float | None = None,
+    stage: o.Stage = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help=".json, .jsonl, .csv or .txt")] = None,
+    n_best: Annotated[int | None, Option(help="This many captions each, with scores.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
-    min_length: MinLength = None,
-    max_length: MaxLength = None,
-    images: Images = None,
-    encoding: Encoding = "utf-8",
-    device: Device = "auto",
+    images: o.Images = None,
+    encoding: o.Encoding = "utf-8",
+    ensemble: o.Ensemble = None,
+    device: o.Device = "auto",
+    **decoding: Any,
 ) -> None:
     """Caption photos."""
-    captions = seqcritic.load(run, stage, device).caption(
-        inputs,
-        out=out,
-        images=images,
-        encoding=encoding,
-        seed=seed,
-        beam=beam,
-        length_penalty=length_penalty,
-        sample=sample or None,
-        temperature=temperature,
-        top_k=top_k,
-        top_p=top_p,
-        min_length=min_length,
-        max_length=max_length,
+    rows = seqcritic.load(run, stage, device, ensemble or ()).caption(
+        inputs, out=out, images=images, encoding=encoding, seed=seed, n_best=n_best, **decoding
     )
     if out:
-        say(f"Wrote {len(captions):,} caption(s) to {out}.")
+        say(f"Wrote {len(rows):,} caption(s) to {out}.")
     else:
-        print("\n".join(f"{name}\t{text}" for name, text in captions))
+        display.captions(rows)
 
 
 @app.command()
+@o.sharing(o.decoding)
 def evaluate(
-    run: Run,
-    stage: Stage = None,
+    run: o.Run,
+    stage: o.Stage = None,
     split: Annotated[
         str | None, Option(metavar="NAME", help="Default: test, or validation without one.")
     ] = None,
-    metrics: Metrics = DEFAULT_METRICS,
-    as_json: Json = False,
-    beam: Beam = None,
-    length_penalty: LengthPenalty = None,
-    min_length: MinLength = None,
-    max_length: MaxLength = None,
+    metrics: o.Metrics = o.DEFAULT_METRICS,
+    as_json: o.Json = False,
+    per_item: o.PerItem = None,
     data: Annotated[Path | None, Option(help="The data, if it has moved.")] = None,
-    images: Images = None,
-    device: Device = "auto",
+    images: o.Images = None,
+    ensemble: o.Ensemble = None,
+    device: o.Device = "auto",
+    **decoding: Any,
 ) -> None:
     """Decode a split of a run's data and score it."""
-    scores = seqcritic.load(run, stage, device).evaluate(
-        split,
-        data=data,
-        images=images,
-        metrics=metrics,
-        beam=beam,
-        length_penalty=length_penalty,
-        min_length=min_length,
-        max_length=max_length,
+    scores = seqcritic.load(run, stage, device, ensemble or ()).evaluate(
+        split, data=data, images=images, metrics=metrics, per_item=per_item, **decoding
     )
     display.scores(scores, as_json)
 
 
 @app.command()
+@o.sharing(o.scoring)
 def score(
-    outputs: Annotated[Path, Argument(help="COCO results, a table, or one output a line.")],
-    refs: Annotated[list[Path], Option(metavar="FILE", help="References; can repeat.")],
-    metrics: Metrics = DEFAULT_METRICS,
-    as_json: Json = False,
-    encoding: Encoding = "utf-8",
+    outputs: o.Outputs,
+    refs: o.Refs = None,
+    as_json: o.Json = False,
+    per_item: o.PerItem = None,
+    **scoring: Any,
 ) -> None:
     """Score a file of outputs against references."""
-    display.scores(seqcritic.score(outputs, refs, metrics, encoding=encoding), as_json)
+    display.scores(seqcritic.score(outputs, refs or (), per_item=per_item, **scoring), as_json)
 
 
 @app.command()
-def report(runs: Annotated[list[Path], Argument(metavar="RUN...")]) -> None:
-    """Write each run's report.html again, finished or not."""
-    for run in runs:
-        print(seqcritic.report(run))
+@o.sharing(o.scoring)
+def compare(
+    a: o.Outputs,
+    b: o.Outputs,
+    refs: o.Refs = None,
+    as_json: o.Json = False,
+    resamples: int = 10_000,
+    seed: Annotated[int, Option(min=0)] = 0,
+    **scoring: Any,
+) -> None:
+    """Test whether B's outputs score differently from A's, by the paired bootstrap."""
+    found = seqcritic.compare(a, b, refs or (), resamples=resamples, seed=seed, **scoring)
+    display.comparison(found, as_json)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...")],
+    out: Annotated[Path | None, Option(metavar="FILE.html")] = None,
+) -> None:
+    """Write a run's report again, finished or not, or set several runs side by side."""
+    print(seqcritic.report(*runs, out=out))
 
 
 def main() -> None:

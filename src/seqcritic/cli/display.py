@@ -2,11 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from seqcritic.progress import say
+
 if TYPE_CHECKING:
     from seqcritic.metrics.scoring import Scores
+    from seqcritic.metrics.significance import Comparison
 
 
 def table(rows: Sequence[Sequence[str]]) -> None:
@@ -16,17 +20,55 @@ def table(rows: Sequence[Sequence[str]]) -> None:
         print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
 
 
+def captions(rows: Sequence[dict[str, Any]]) -> None:
+    for row in rows:
+        score = [f"{row['score']:.4f}"] if "score" in row else []
+        print(row["image_id"], *score, row["caption"], sep="\t")
+
+
 def scores(found: "Scores", as_json: bool) -> None:
+    for note in found.notes:
+        say(note)
     if as_json:
         print(json.dumps(found.as_json()))
-    else:
-        table([[name, f"{value:.1f}"] for name, value in found.scores.items()])
-        print(f"{found.items:,} items ({found.signature})")
+        return
+    table(
+        [[name, "n/a" if isnan(value) else f"{value:.1f}"] for name, value in found.scores.items()]
+    )
+    print(f"{found.items:,} items ({found.signature})")
+    if found.text:
+        from seqcritic.metrics.text_measures import MEASURES, shown
+
+        print()
+        rows = [
+            [title, *(shown(side[key]) for side in found.text.values())]
+            for key, title in MEASURES.items()
+        ]
+        table([["", *found.text], *rows])
+
+
+def comparison(found: "Comparison", as_json: bool) -> None:
+    for note in found.notes:
+        say(note)
+    if as_json:
+        print(json.dumps(found.as_json()))
+        return
+    rows = [["", "A", "B", "B - A", "95% interval", "p"]]
+    for name, d in found.scores.items():
+        interval = "[{:+.1f}, {:+.1f}]".format(*d.interval)
+        rows.append(
+            [name, f"{d.a:.1f}", f"{d.b:.1f}", f"{d.difference:+.1f}", interval, f"{d.p_value:.2g}"]
+        )
+    table(rows)
+    print(f"{found.items:,} items, {found.resamples:,} resamples ({found.signature})")
+    for item in found.moved:
+        print(f"\n{item['id']}: {item['metric']} {item['difference']:+.1f}")
+        print(f"  A  {item['a']}\n  B  {item['b']}")
 
 
 def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) -> None:
     from seqcritic.formats.run import RunFolder, headline_split
-    from seqcritic.reports.gallery import captioned_gallery
+    from seqcritic.reports.findings import findings
 
     run, first = RunFolder(path), next(iter(stages.values()))
     split = headline_split(first)
@@ -40,9 +82,12 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
             print(
                 f"{name}: nothing beat the starting weights on validation data, so it keeps them."
             )
-    for photo in captioned_gallery(run)[:examples]:
+        if warning := findings(stage):
+            print(f"{name}: {warning}")
+    for photo in run.gallery()[:examples]:
         print(f"\n{photo['id']}")
-        captions = {"a reference": photo["references"][0], **photo["captions"]}
-        for name, text in captions.items():
-            print(f"  {name:{max(map(len, captions))}}  {text}")
+        texts = {"a reference": photo["references"][0]}
+        texts |= {name: run.captions(name)[photo["id"]] for name in stages}
+        for name, text in texts.items():
+            print(f"  {name:{max(map(len, texts))}}  {text}")
     print(f"\nReport: {run.report_file}")

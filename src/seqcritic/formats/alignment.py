@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from seqcritic.errors import InputError, some
@@ -19,7 +19,9 @@ class Aligned:
     ids: list[Id]  # Line numbers for plain text.
     outputs: list[str]
     references: list[list[str]]
-    available: int  # Items that have references, scored or not.
+    names: list[str] = field(default_factory=list)  # Of the photos, where the files give them.
+    files: list[Path] = field(default_factory=list)  # All that were read.
+    notes: list[str] = field(default_factory=list)
 
 
 def align(outputs: Path, references: Sequence[Path], encoding: str = "utf-8") -> Aligned:
@@ -28,16 +30,34 @@ def align(outputs: Path, references: Sequence[Path], encoding: str = "utf-8") ->
     if not (file.lines if entries is None else entries):
         raise InputError(f"{outputs}: holds no outputs. Check that it is the right file.")
     if entries is None:
-        return _by_line(file, [TextFile(path, encoding) for path in references])
+        aligned = _by_line(file, [TextFile(path, encoding) for path in references])
+    elif references:
+        aligned = _by_id(entries, _items(references, encoding))
+    else:  # For a metric that needs none.
+        aligned = _by_id(entries, {e.id: Entry(e.id, e.name, [], e.place) for e in entries})
+    read = [path for given in references for path in find_layout(given).files]
+    return replace(aligned, files=[outputs, *read])
 
+
+def read_references(path: Path, encoding: str) -> list[list[str]]:
+    """Each item's references. In plain text, a line is an item."""
+    if path.is_file() and path.suffix.lower() != ".json":
+        file = TextFile(path, encoding)
+        if file.text.strip() and _keyed(file) is None:
+            return [[line] for _, line in file.numbered_lines()]
+    return [entry.captions for entry in _items([path], encoding).values()]
+
+
+def _items(references: Sequence[Path], encoding: str) -> dict[Id, Entry]:
     items: dict[Id, Entry] = {}
     for path in references:
-        for _, entry in read_images(find_layout(path), Columns(), encoding):
+        layout = find_layout(path, siblings=False)
+        for _, entry in read_images(layout, Columns(), encoding):
             if entry.captions and (first := items.setdefault(entry.id, entry)) is not entry:
-                if path.is_dir():
+                if len(layout.files) > 1:
                     raise InputError(f"{path}: two files use the id {entry.id}. Give one of them.")
                 first.captions += entry.captions
-    return _by_id(entries, items)
+    return items
 
 
 def _keyed(file: TextFile) -> list[Entry] | None:
@@ -64,10 +84,10 @@ def _by_line(outputs: TextFile, references: list[TextFile]) -> Aligned:
         for file in (outputs, *references)
     )
     # An item with fewer references than there are files leaves its line empty in the others.
-    groups = [list(filter(None, row)) for row in zip(*columns, strict=True)]
-    if [] in groups:
+    groups = [list(filter(None, row[1:])) for row in zip(texts, *columns, strict=True)]
+    if references and [] in groups:
         raise references[0].error(groups.index([]) + 1, "this line has no reference. Write one.")
-    return Aligned(list(range(1, len(texts) + 1)), texts, groups, len(texts))
+    return Aligned(list(range(1, len(texts) + 1)), texts, groups)
 
 
 def _by_id(entries: list[Entry], items: dict[Id, Entry]) -> Aligned:
@@ -99,7 +119,15 @@ def _by_id(entries: list[Entry], items: dict[Id, Entry]) -> Aligned:
             f"{some(list(items)[:2])}. Check that --refs is the right file."
         )
     outputs = [entry.captions[0] for entry in matched.values()]
-    return Aligned(list(matched), outputs, [items[key].captions for key in matched], len(items))
+    covered = [items[key] for key in matched]
+    note = f"The outputs cover {len(covered):,} of the {len(items):,} items that have references."
+    return Aligned(
+        list(matched),
+        outputs,
+        [item.captions for item in covered],
+        names=[item.name for item in covered],
+        notes=[note] if len(covered) < len(items) else [],
+    )
 
 
 def _alias(name: Id) -> str:

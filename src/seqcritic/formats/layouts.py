@@ -20,20 +20,21 @@ class Layout:
     split_lists: dict[Path, str] = field(default_factory=dict)  # Files of image names.
 
 
-def find_layout(data: Path) -> Layout:
+def find_layout(data: Path, siblings: bool = True) -> Layout:
+    """With `siblings`, a file brings along the split lists or validation file beside it."""
     if data.is_dir():
         files = _caption_files(data)
         root = data.absolute().parent if _holds_text_only(data) else data
     elif data.is_file():
         files = [data]
-        if (coco := _COCO.fullmatch(data.name)) and coco[1] == "train":
+        if siblings and (coco := _COCO.fullmatch(data.name)) and coco[1] == "train":
             files += data.parent.glob(f"captions_val{coco[2]}.json")
         root = data.absolute().parent.parent if _holds_text_only(data.parent) else data.parent
     else:
         raise InputError(f"{data}: no such file or folder. Give a caption file or its folder.")
 
     lists = {}
-    if files[0].name.lower() == _FLICKR:
+    if siblings and files[0].name.lower() == _FLICKR:
         for path in sorted(files[0].parent.iterdir()):
             if match := _SPLIT_LIST.fullmatch(path.name):
                 lists[path] = SPLIT_NAMES[match[1].lower()]

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from seqcritic.errors import InputError
-from seqcritic.formats.files import TextFile, write_json
+from seqcritic.formats.example import Id
+from seqcritic.formats.files import TextFile, replacing, write_json
 
 FORMAT = 1
 
@@ -20,6 +22,7 @@ class RunFolder:
         self.header_file = self.path / "run.json"
         self.recipe_file = self.path / "recipe.toml"
         self.vocabulary_file = self.path / "vocabulary.json"
+        self.frequencies_file = self.path / "frequencies.npz"
         self.ids_file = self.path / "image_ids.json"
         self.gallery_file = self.path / "gallery.json"
         self.log_file = self.path / "log.jsonl"
@@ -35,11 +38,10 @@ class RunFolder:
     def outputs_file(self, stage: str, split: str) -> Path:
         return self.path / "stages" / stage / f"{split}.json"
 
-    def holds(self, path: Path) -> bool:
-        """Whether `path` is a part of this run, which no command may overwrite."""
-        path = path.resolve()
-        own = [file.resolve() for name, file in vars(self).items() if name.endswith("_file")]
-        return path in own or path.is_relative_to((self.path / "stages").resolve())
+    def files(self) -> list[Path]:
+        """What the run is made of, which no other command may overwrite."""
+        named = [file for name, file in vars(self).items() if name.endswith("_file")]
+        return [*named, *self.path.glob("stages/*/*")]
 
     @property
     def is_started(self) -> bool:
@@ -62,6 +64,8 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # Slow to import, and scoring never needs it.
+
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:
@@ -93,6 +97,24 @@ class RunFolder:
                 f"{self.path} has no finished stage {name!r}. Choose from {', '.join(finished)}."
             )
         return name or finished[-1]
+
+    def captions(self, stage: str) -> dict[Id, str]:
+        """A finished stage's validation captions."""
+        rows = TextFile(self.outputs_file(stage, "validation")).json()
+        return {row["image_id"]: row["caption"] for row in rows}
+
+    def gallery(self) -> list[dict[str, Any]]:
+        return TextFile(self.gallery_file).json()
+
+    def frequencies(self) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+        """The training split's n-gram hashes, how many items hold each, and how many there are."""
+        self.header()
+        with np.load(self.frequencies_file, allow_pickle=False) as arrays:
+            return arrays["keys"], arrays["counts"], int(arrays["items"])
+
+    def write_frequencies(self, keys: ArrayLike, counts: ArrayLike, items: int) -> None:
+        with replacing(self.frequencies_file) as scratch, scratch.open("wb") as file:
+            np.savez(file, keys=keys, counts=counts, items=items)
 
     def log(self) -> list[dict[str, Any]]:
         """Whole records: a kill may have left half a line at the end."""

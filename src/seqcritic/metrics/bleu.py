@@ -3,14 +3,13 @@
 import numpy as np
 from numba import njit
 
+from seqcritic.metrics.base import Metric, References, Split, Texts
 from seqcritic.metrics.sentences import (
+    ORDER_BITS,
     ORDERS,
     Floats,
     Ints,
     Ngrams,
-    References,
-    Sentences,
-    empty_table,
     index_keys,
     position_of,
 )
@@ -19,24 +18,26 @@ from seqcritic.metrics.sentences import (
 TINY, SMALL = 1e-15, 1e-9
 
 
-class Bleu:
+class Bleu(Metric):
+    split: Split | None = None
+
     def __init__(self, references: References, order: int = 4) -> None:
         self.references, self.order = references, order
 
-    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
-        """[outputs, 6 + 4]: matches by order, length, closest reference length, totals by order."""
-        statistics = np.zeros((len(outputs), 2 * ORDERS + 2))
-        statistics[:, ORDERS] = outputs.lengths
-        statistics[:, -ORDERS:] = np.maximum(outputs.lengths[:, None] - np.arange(ORDERS), 0)
-        references = self.references.sentences
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        """[outputs, 10]: matches by order, length, closest reference length, totals by order."""
+        sentences, references = outputs.split(self.split), self.references.texts.split(self.split)
+        statistics = np.zeros((len(items), 2 * ORDERS + 2))
+        statistics[:, ORDERS] = sentences.lengths
+        statistics[:, -ORDERS:] = np.maximum(sentences.lengths[:, None] - np.arange(ORDERS), 0)
         _match(
-            outputs.ngrams,
+            sentences.ngrams,
             references.ngrams,
             references.lengths,
             self.references.starts,
             items,
-            empty_table(ORDERS * outputs.lengths.max(initial=0)),
-            np.zeros_like(outputs.ngrams.counts),
+            sentences.table(),
+            np.zeros_like(sentences.ngrams.counts),
             statistics,
         )
         return statistics
@@ -44,25 +45,34 @@ class Bleu:
     def score(self, statistics: Floats) -> Floats:
         return self._score(statistics, added=0.0)
 
+    def rewards(self, statistics: Floats) -> Floats:
+        """With one added above unigrams (Lin and Och, 2004).
+
+        Plain BLEU is 0 for any sentence without a matching 4-gram, which tells a learner nothing.
+        """
+        return self._score(statistics, added=np.array([0.0, 1, 1, 1]))
+
     def _score(self, statistics: Floats, added: Floats | float) -> Floats:
         matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
         precisions = ((matches + added + TINY) / (totals + added + SMALL))[..., : self.order]
-        ratio = (statistics[..., ORDERS] + TINY) / (statistics[..., ORDERS + 1] + SMALL)
-        return precisions.prod(-1) ** (1 / self.order) * np.exp(np.minimum(1 - 1 / ratio, 0))
+        return precisions.prod(-1) ** (1 / self.order) * brevity_penalty(statistics)
 
 
-class SmoothedBleu(Bleu):
-    """The mean of sentence BLEU, with one added above unigrams (Lin and Och, 2004).
+class SentenceBleu(Metric):
+    """The mean of smoothed BLEU-4 over sentences."""
 
-    Plain BLEU is 0 for any sentence without a matching 4-gram, which tells a learner nothing.
-    """
+    settings = "sentence-bleu:add-one"
 
-    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
-        scores = self._score(super().statistics(outputs, items), added=np.array([0.0, 1, 1, 1]))
-        return np.stack([scores, np.ones_like(scores)], 1)
+    def __init__(self, references: References) -> None:
+        self._bleu = Bleu(references)
 
-    def score(self, statistics: Floats) -> Floats:
-        return statistics[..., 0] / statistics[..., 1]
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        return self.averaged(self._bleu.rewards(self._bleu.statistics(outputs, items)))
+
+
+def brevity_penalty(statistics: Floats) -> Floats:
+    ratio = (statistics[..., ORDERS] + TINY) / (statistics[..., ORDERS + 1] + SMALL)
+    return np.exp(np.minimum(1 - 1 / ratio, 0))
 
 
 @njit(cache=True)
@@ -90,5 +100,5 @@ def _match(
             if nearer > 0 or (nearer == 0 and ref_lengths[ref] < closest):
                 closest = ref_lengths[ref]
         for i in range(first, end):
-            statistics[output, outputs.keys[i] & 3] += min(outputs.counts[i], most[i])
+            statistics[output, outputs.keys[i] & ORDER_BITS] += min(outputs.counts[i], most[i])
         statistics[output, ORDERS + 1] = closest

@@ -5,12 +5,13 @@ import math
 import numpy as np
 from numba import njit
 
+from seqcritic.metrics.base import Metric, References, Texts
 from seqcritic.metrics.sentences import (
+    ORDER_BITS,
     ORDERS,
     Floats,
     Ints,
     Ngrams,
-    References,
     Sentences,
     empty_table,
     index_keys,
@@ -27,21 +28,21 @@ class Frequencies:
     N-grams of one item are not kept: they weigh the same as unseen ones.
     """
 
-    def __init__(self, keys: Ints, counts: Ints, items: int) -> None:
-        self.keys, self.counts, self.items = keys, counts, items
+    def __init__(self, keys: Ints, counts: Ints, items: int, source: str = "corpus") -> None:
+        self.keys, self.counts, self.items, self.source = keys, counts, items, source
         self._table = empty_table(len(keys) // 2)
         index_keys(self._table, keys, 0, len(keys))
         # The last entry, position -1, is for n-grams that are not found.
         self._idf = np.log(items) - np.log(np.append(counts, 1))
 
     @classmethod
-    def of(cls, references: References) -> "Frequencies":
-        ngrams = references.sentences.ngrams
+    def of(cls, references: References, source: str = "corpus") -> "Frequencies":
+        ngrams = references.texts.split().ngrams
         starts = ngrams.starts[references.starts]
         once_per_item = np.empty_like(ngrams.keys)
         size = _distinct(ngrams.keys, starts, empty_table(np.diff(starts).max()), once_per_item)
         keys, counts = np.unique(once_per_item[:size], return_counts=True)
-        return cls(keys[counts > 1], counts[counts > 1].astype(np.int64), len(references))
+        return cls(keys[counts > 1], counts[counts > 1].astype(np.int64), len(references), source)
 
     def weigh(self, ngrams: Ngrams) -> tuple[Floats, Floats]:
         """Each n-gram's tf-idf weight, and 1 / norm (0 for none) as [sentences, orders]."""
@@ -51,27 +52,23 @@ class Frequencies:
         return weights, scales
 
 
-class CiderD:
+class CiderD(Metric):
     """Frequencies come from `references` themselves unless others are given."""
 
     def __init__(self, references: References, frequencies: Frequencies | None = None) -> None:
         self.frequencies = frequencies or Frequencies.of(references)
-        self._references = self._vectors(references.sentences)
+        self._references = self._vectors(references.texts.split())
         self._item_starts = references.starts
 
     def _vectors(self, sentences: Sentences) -> tuple[Ints, Ints, Floats, Floats, Ints]:
         ngrams = sentences.ngrams
         return ngrams.keys, ngrams.starts, *self.frequencies.weigh(ngrams), sentences.lengths
 
-    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
-        statistics = np.ones((len(outputs), 2))  # score, 1
-        table = empty_table(ORDERS * outputs.lengths.max(initial=0))
-        vectors = self._vectors(outputs)
-        _similarity(vectors, self._references, self._item_starts, items, table, statistics)
-        return statistics
-
-    def score(self, statistics: Floats) -> Floats:
-        return statistics[..., 0] / statistics[..., 1]
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        sentences, scores = outputs.split(), np.empty(len(items))
+        vectors = self._vectors(sentences)
+        _similarity(vectors, self._references, self._item_starts, items, sentences.table(), scores)
+        return self.averaged(scores)
 
 
 @njit(cache=True)
@@ -101,7 +98,7 @@ def _weigh(
     for sentence in range(len(starts) - 1):
         for i in range(starts[sentence], starts[sentence + 1]):
             weights[i] = counts[i] * idf[position_of(table, known, keys[i], 0, len(known))]
-            scales[sentence, keys[i] & 3] += weights[i] * weights[i]
+            scales[sentence, keys[i] & ORDER_BITS] += weights[i] * weights[i]
         for order in range(ORDERS):
             if scales[sentence, order] > 0:
                 scales[sentence, order] = 1 / math.sqrt(scales[sentence, order])
@@ -114,7 +111,7 @@ def _similarity(
     item_starts: Ints,
     items: Ints,
     table: Ints,
-    statistics: Floats,
+    scores: Floats,
 ) -> None:
     keys, starts, weights, scales, lengths = outputs
     ref_keys, ref_starts, ref_weights, ref_scales, ref_lengths = references
@@ -128,9 +125,9 @@ def _similarity(
             for j in range(ref_starts[ref], ref_starts[ref + 1]):
                 i = position_of(table, keys, ref_keys[j], first, end)
                 if i >= 0:
-                    order = ref_keys[j] & 3
+                    order = ref_keys[j] & ORDER_BITS
                     clipped = min(weights[i], ref_weights[j]) * ref_weights[j]
                     cosines += clipped * scales[output, order] * ref_scales[ref, order]
             gap = lengths[output] - ref_lengths[ref]
             total += cosines * math.exp(-gap * gap / (2 * SIGMA * SIGMA))
-        statistics[output, 0] = 10 * total / (ORDERS * (end_ref - first_ref))
+        scores[output] = 10 * total / (ORDERS * (end_ref - first_ref))

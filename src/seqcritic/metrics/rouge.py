@@ -1,70 +1,56 @@
-"""ROUGE-L (Lin, 2004), as coco-caption computes it."""
+"""ROUGE (Lin, 2004): coco-caption's ROUGE-L, and the F1 scores of summarization papers."""
 
-import numpy as np
-from numba import njit
+import re
+from functools import lru_cache
 
-from seqcritic.metrics.sentences import Floats, Ints, References, Sentences
+from seqcritic.metrics.base import Metric, References, Texts
+from seqcritic.metrics.pairs import Pairs, f_score, ratio
+from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.metrics.stemmer import stem
+from seqcritic.metrics.tokenizer import tokenize
 
-BETA = 1.2
 
-
-class RougeL:
+class RougeL(Metric):
     def __init__(self, references: References) -> None:
         self.references = references
 
-    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
-        statistics = np.ones((len(outputs), 2))  # score, 1
-        references = self.references.sentences
-        _rouge(
-            outputs.words,
-            outputs.starts,
-            references.words,
-            references.starts,
-            self.references.starts,
-            items,
-            np.empty(outputs.lengths.max(initial=0), np.int64),
-            statistics,
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        pairs = Pairs(self.references, items)
+        common, *lengths = pairs.subsequences(outputs.split(), self.references.texts.split()).T
+        # Each takes its own best reference.
+        precision, recall = (pairs.highest(ratio(common, length)) for length in lengths)
+        return self.averaged(f_score(precision, recall, beta=1.2))
+
+
+class SummaryRouge(Metric):
+    """As Google's rouge-score gives it with stemming, for the best reference. No order is L."""
+
+    settings = "summary-rouge:f1,porter"
+
+    def __init__(self, references: References, order: int | None = None) -> None:
+        self.references, self.order = references, order
+
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        pairs = Pairs(self.references, items)
+        both = outputs.split(_stems, 2), self.references.texts.split(_stems, 2)
+        counts = (
+            pairs.ngrams(*both)[..., self.order - 1] if self.order else pairs.subsequences(*both)
         )
-        return statistics
-
-    def score(self, statistics: Floats) -> Floats:
-        return statistics[..., 0] / statistics[..., 1]
-
-
-@njit(cache=True)
-def common_subsequence(a: Ints, b: Ints, row: Ints) -> int:
-    """Length of the longest common subsequence. `row` is scratch space as long as `a`."""
-    for i in range(len(a)):
-        row[i] = 0
-    left = 0
-    for word in b:
-        left = diagonal = 0
-        for i in range(len(a)):
-            above = row[i]
-            left = diagonal + 1 if a[i] == word else max(left, above)
-            row[i], diagonal = left, above
-    return left
+        common, length, ref_length = counts.T
+        return self.averaged(
+            pairs.highest(f_score(ratio(common, length), ratio(common, ref_length)))
+        )
 
 
-@njit(cache=True)
-def _rouge(
-    words: Ints,
-    starts: Ints,
-    ref_words: Ints,
-    ref_starts: Ints,
-    item_starts: Ints,
-    items: Ints,
-    row: Ints,
-    statistics: Floats,
-) -> None:
-    for output in range(len(items)):
-        candidate = words[starts[output] : starts[output + 1]]
-        precision = recall = 0.0  # Each takes its own best reference.
-        for ref in range(item_starts[items[output]], item_starts[items[output] + 1]):
-            reference = ref_words[ref_starts[ref] : ref_starts[ref + 1]]
-            common = common_subsequence(candidate, reference, row)
-            if common:
-                precision = max(precision, common / len(candidate))
-                recall = max(recall, common / len(reference))
-        weighted = recall + BETA * BETA * precision
-        statistics[output, 0] = (1 + BETA * BETA) * precision * recall / weighted if recall else 0.0
+def _stems(text: str) -> list[str]:
+    return [word for chunk in text.lower().split() for word in _chunk_stems(chunk)]
+
+
+@lru_cache(maxsize=1 << 17)
+def _chunk_stems(chunk: str) -> list[str]:
+    # rouge-score keeps only a-z and digits, which would score every other script 0.
+    if any(
+        letter.isalpha() and letter >= "\u0370" and not "Ḁ" <= letter <= "ỿ" for letter in chunk
+    ):
+        return tokenize(chunk)
+    return [stem(word) if len(word) > 3 else word for word in re.findall("[a-z0-9]+", chunk)]

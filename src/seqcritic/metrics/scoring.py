@@ -1,89 +1,96 @@
-"""The metrics by name, and scoring a corpus with several of them."""
+"""Scoring a corpus with several metrics, and saying how it was done."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from seqcritic.errors import InputError
-from seqcritic.metrics.bleu import Bleu
-from seqcritic.metrics.cider import CiderD
-from seqcritic.metrics.rouge import RougeL
-from seqcritic.metrics.sentences import Floats, Ints, References, Sentences
+from seqcritic.metrics.base import References, Texts
+from seqcritic.metrics.cider import CiderD, Frequencies
+from seqcritic.metrics.names import CAPTION_METRICS, Factories, build, metric_names
+from seqcritic.metrics.sentences import Floats
 from seqcritic.version import __version__
 
-
-class Metric(Protocol):
-    """Built once from references. Statistics add up, so any subset of items can be scored."""
-
-    def statistics(self, outputs: Sentences, items: Ints) -> Floats:
-        """[outputs, k], each output against the references of its item."""
-
-    def score(self, statistics: Floats) -> Floats:
-        """[..., k] to [...]: rows give item scores and their sum the corpus score, unscaled."""
-
-
-METRICS: dict[str, Callable[[References], Metric]] = {
-    "cider-d": CiderD,
-    **{f"bleu-{order}": partial(Bleu, order=order) for order in (1, 2, 3, 4)},
-    "rouge-l": RougeL,
-}
-CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
-_GROUPS = {"bleu": CAPTION_METRICS[1:5], "cider": ("cider-d",)}
-
-
-def metric_names(names: str | Iterable[str]) -> list[str]:
-    """Checked names, from a list or from `cider-d,bleu`."""
-    typed = names.split(",") if isinstance(names, str) else names
-    cleaned = (name.strip().lower().replace("_", "-") for name in typed)
-    found = list(dict.fromkeys(each for name in cleaned for each in _GROUPS.get(name, [name])))
-    for name in found or [""]:
-        if name not in METRICS:
-            raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(METRICS)}.")
-    return found
+FEW_ITEMS = 100
 
 
 @dataclass(frozen=True)
 class Scores:
-    """All ×100, as papers print them."""
+    """All ×100, as papers print them. NaN stands for a score that is not defined."""
 
     items: int
     scores: dict[str, float]
     signature: str
-    per_item: dict[str, Floats]
+    per_item: dict[str, Floats] = field(repr=False)
+    notes: list[str]  # What a reader of these scores must know.
+    text: dict[str, Any] | None = None  # Measures of the text itself, if they were taken.
 
     def as_json(self) -> dict[str, Any]:
-        return {"items": self.items, "scores": self.scores, "signature": self.signature}
+        scores = {name: None if math.isnan(value) else value for name, value in self.scores.items()}
+        found = {"items": self.items, "scores": scores, "signature": self.signature}
+        return found | {key: value for key in ("notes", "text") if (value := getattr(self, key))}
 
 
 class Scorer:
     """Prepares references once, then scores any number of systems against them."""
 
     def __init__(
-        self, references: Sequence[Sequence[str]], metrics: str | Iterable[str] = CAPTION_METRICS
+        self,
+        references: Sequence[Sequence[str]],
+        metrics: str | Iterable[str] = CAPTION_METRICS,
+        frequencies: Frequencies | None = None,
+        extra: Factories | None = None,
     ) -> None:
-        if not references or not all(references):
-            raise InputError("Every output needs at least one reference.")
-        prepared = References.of(references)
-        self.metrics = {name: METRICS[name](prepared) for name in metric_names(metrics)}
+        names = metric_names(metrics)
+        if not references:
+            raise InputError("There is nothing to score.")
+        if frequencies and "cider-d" not in names:
+            raise InputError("Only cider-d reads frequencies. Add it, or leave them out.")
+        prepared = References(references)
+        extra = {**(extra or {}), "cider-d": partial(CiderD, frequencies=frequencies)}
+        self.metrics = {name: build(name, prepared, extra) for name in names}
         self.items = len(references)
-        counts = sorted({min(map(len, references)), max(map(len, references))})
-        self.signature = (
-            f"eos:no|idf:corpus|refs:{'-'.join(map(str, counts))}|tok:coco|version:{__version__}"
-        )
 
-    def __call__(self, outputs: Sequence[str]) -> Scores:
+        documents = frequencies.items if frequencies else self.items
+        self.undefined = {"cider-d"} & set(names) if documents == 1 else set()
+        self.notes = []
+        if "cider-d" in names and documents < FEW_ITEMS:
+            verdict = (
+                "is not defined" if self.undefined else "is not comparable with published ones"
+            )
+            self.notes.append(
+                f"This CIDEr-D {verdict}: it weighs words by how rare they are in a corpus, and "
+                f"{documents} item(s) are too few to tell. With score, take --frequencies from a "
+                "run or a larger file of references."
+            )
+        counts = sorted({min(map(len, references)), max(map(len, references))})
+        parts = [
+            "eos:no",
+            f"idf:{frequencies.source if frequencies else 'corpus'}" * ("cider-d" in names),
+            f"refs:{'-'.join(map(str, counts))}",
+            "tok:coco",
+            *(metric.settings for metric in self.metrics.values()),
+            f"version:{__version__}",
+        ]
+        self.signature = "|".join(filter(None, dict.fromkeys(parts)))
+
+    def statistics(self, outputs: Sequence[str]) -> dict[str, Floats]:
         if len(outputs) != self.items:
             raise InputError(
                 f"There are {len(outputs):,} outputs and references for {self.items:,} items. "
                 "Give one output for each item, in the same order."
             )
-        sentences, items = Sentences.of(outputs), np.arange(self.items, dtype=np.int64)
+        texts, items = Texts(outputs), np.arange(self.items, dtype=np.int64)
+        return {name: metric.statistics(texts, items) for name, metric in self.metrics.items()}
+
+    def __call__(self, outputs: Sequence[str]) -> Scores:
         scores, per_item = {}, {}
-        for name, metric in self.metrics.items():
-            statistics = metric.statistics(sentences, items)
-            scores[name] = 100 * float(metric.score(statistics.sum(0)))
-            per_item[name] = 100 * metric.score(statistics)
-        return Scores(self.items, scores, self.signature, per_item)
+        for name, statistics in self.statistics(outputs).items():
+            scale = math.nan if name in self.undefined else 100
+            scores[name] = scale * float(self.metrics[name].score(statistics.sum(0)))
+            per_item[name] = scale * self.metrics[name].item_scores(statistics)
+        return Scores(self.items, scores, self.signature, per_item, self.notes)

@@ -1,10 +1,10 @@
 """Texts as arrays of word and n-gram hashes, the form that every compiled metric reads.
 
-Hashes, unlike vocabulary ids, mean the same in every corpus and leave no word unknown. With 62
+Hashes, unlike vocabulary ids, mean the same in every corpus and leave no word unknown. With 60
 bits, two of a corpus's n-grams are as good as certain to differ.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate, chain
@@ -14,10 +14,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from seqcritic.metrics.tokenizer import tokenize
-
 ORDERS = 4
-EOS = " end"  # No token holds a space.
+ORDER_BITS = 7  # An n-gram's key holds its order, less one, in these bits.
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -38,7 +36,7 @@ _hash_word = _WordHashes().__getitem__
 class Ngrams(NamedTuple):
     """Sentence i owns keys[starts[i]:starts[i + 1]]: distinct, in order of first use."""
 
-    keys: Ints  # Not negative; the low two bits hold the order less one.
+    keys: Ints
     counts: Ints
     starts: Ints
 
@@ -46,15 +44,11 @@ class Ngrams(NamedTuple):
 class Sentences:
     """Sentence i is words[starts[i]:starts[i + 1]]."""
 
-    def __init__(self, tokens: Iterable[Sequence[str]]) -> None:
-        rows = list(tokens)
+    def __init__(self, rows: Sequence[Sequence[str]], orders: int = ORDERS) -> None:
+        self.orders = orders
         self.starts: Ints = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
         hashes = map(_hash_word, chain.from_iterable(rows))
         self.words: Ints = np.fromiter(hashes, np.int64, self.starts[-1])
-
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> "Sentences":
-        return cls(map(tokenize, texts))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -65,29 +59,15 @@ class Sentences:
 
     @cached_property
     def ngrams(self) -> Ngrams:
-        size = ORDERS * len(self.words)
+        size = self.orders * len(self.words)
         keys, counts = np.empty(size, np.int64), np.empty(size, np.int64)
         starts = np.zeros_like(self.starts)
-        table = empty_table(ORDERS * self.lengths.max(initial=0))
-        _count_ngrams(self.words, self.starts, table, keys, counts, starts)
+        _count_ngrams(self.words, self.starts, self.orders, self.table(), keys, counts, starts)
         return Ngrams(keys[: starts[-1]], counts[: starts[-1]], starts)
 
-
-class References:
-    """Item i owns sentences starts[i] to starts[i + 1]."""
-
-    def __init__(self, items: Iterable[Sequence[Sequence[str]]]) -> None:
-        groups = list(items)
-        self.starts: Ints = np.fromiter(accumulate(map(len, groups), initial=0), np.int64)
-        self.sentences = Sentences(chain.from_iterable(groups))
-
-    @classmethod
-    def of(cls, items: Iterable[Sequence[str]], eos: bool = False) -> "References":
-        end = [EOS] if eos else []
-        return cls([tokenize(text) + end for text in texts] for texts in items)
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
+    def table(self) -> Ints:
+        """Room to index any one sentence's n-grams."""
+        return empty_table(self.orders * self.lengths.max(initial=0))
 
 
 def empty_table(capacity: int) -> Ints:
@@ -103,7 +83,7 @@ def slot_of(table: Ints, keys: Ints, key: int, first: int, end: int) -> int:
     without being cleared.
     """
     mask = len(table) - 1
-    slot = (key >> 2) & mask
+    slot = (key >> 3) & mask
     while first <= table[slot] < end and keys[table[slot]] != key:
         slot = (slot + 1) & mask
     return slot
@@ -125,17 +105,17 @@ def index_keys(table: Ints, keys: Ints, first: int, end: int) -> None:
 
 @njit(cache=True)
 def _count_ngrams(
-    words: Ints, word_starts: Ints, table: Ints, keys: Ints, counts: Ints, starts: Ints
+    words: Ints, word_starts: Ints, orders: int, table: Ints, keys: Ints, counts: Ints, starts: Ints
 ) -> None:
     end = 0
     for sentence in range(len(word_starts) - 1):
         first, last_word = end, word_starts[sentence + 1]
         for word in range(word_starts[sentence], last_word):
             state = 0
-            for order in range(min(ORDERS, last_word - word)):
+            for order in range(min(orders, last_word - word)):
                 state = (state ^ words[word + order]) * 0x2545F4914F6CDD1D
                 state ^= (state >> 32) & 0xFFFFFFFF
-                key = (state & 0x7FFFFFFFFFFFFFFC) | order
+                key = (state & 0x7FFFFFFFFFFFFFF8) | order
                 slot = slot_of(table, keys, key, first, end)
                 if table[slot] >= first:
                     counts[table[slot]] += 1

@@ -1,10 +1,7 @@
 """Frozen image encoders. Each gives one summary token and a grid of region tokens."""
 
-import hashlib
-import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +11,10 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from seqcritic.errors import InputError
-from seqcritic.formats.photos import digest
 from seqcritic.models.hardware import Hardware
+from seqcritic.models.hub import HubModel
 
 BUILT_IN = "built-in"
-_FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model*.index.json"]
 
 
 class BuiltInEncoder:
@@ -48,37 +43,19 @@ class HubEncoder:
     """A vision model from the Hugging Face hub or a folder, with its own preprocessing."""
 
     def __init__(self, name: str, grid: int, hardware: Hardware, revision: str | None) -> None:
-        self.name, self.grid, self.hardware = name, grid, hardware
-        self.folder, self.revision = _locate(name, revision)
-        label = re.sub(r"[^\w.-]", "_", Path(name).name)
-        self.key = f"{label}-{self.revision[:16]}-grid{grid}-{hardware.precision}"
+        self.hub, self.grid, self.hardware = HubModel(name, revision), grid, hardware
+        self.revision = self.hub.revision
+        self.key = f"{self.hub.key}-grid{grid}-{hardware.precision}"
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         """Loaded on first use: with a full cache, transformers is never imported."""
-        from transformers import AutoImageProcessor, AutoModel
-        from transformers.utils import logging
-
-        logging.set_verbosity_error()  # It reports each classifier weight that we do not use.
-        logging.disable_progress_bar()
-        try:
-            # Pillow on every machine, so that features do not depend on what else is installed.
-            processor = AutoImageProcessor.from_pretrained(
-                self.folder, backend="pil", trust_remote_code=False
-            )
-            model = AutoModel.from_pretrained(
-                self.folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-            )
-        except (OSError, ValueError, ImportError) as error:
-            raise _unusable(self.name, error) from None
-        model = getattr(model, "vision_model", model)
-        return processor, model.to(self.hardware.device).eval().requires_grad_(False)
+        processor, model = self.hub.image_processor(), self.hub.model(self.hardware.device)
+        return processor, getattr(model, "vision_model", model)
 
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
         processor, model = self._parts
-        pixels = processor(
-            images=list(images), return_tensors="pt", input_data_format="channels_first"
-        )["pixel_values"]
+        pixels = processor(images)
         with torch.inference_mode(), self.hardware.autocast():
             hidden = model(pixel_values=pixels.to(self.hardware.device)).last_hidden_state.float()
         if hidden.ndim == 4:  # A convolutional network: [images, width, rows, columns].
@@ -101,33 +78,3 @@ def _pooled(summary: Tensor, maps: Tensor, grid: int) -> NDArray[np.float16]:
     """[images, width] and [images, width, rows, columns] to [images, 1 + grid², width]."""
     cells = F.adaptive_avg_pool2d(maps, grid).flatten(2).mT
     return torch.cat([summary[:, None], cells], 1).half().cpu().numpy()
-
-
-def _locate(name: str, revision: str | None) -> tuple[Path, str]:
-    """The encoder's folder, and its commit on the hub or a digest of its files."""
-    if (folder := Path(name)).is_dir():
-        files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
-        found = hashlib.sha256(b"".join(map(digest, files))).hexdigest()
-        if revision not in (None, found):
-            raise InputError(
-                f"The encoder in {name} has changed since this run was trained on it. "
-                "Put the old files back, or train a new run."
-            )
-        return folder, found
-
-    from huggingface_hub import snapshot_download
-
-    try:
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
-    except Exception as error:  # The hub's client raises its HTTP library's errors as well.
-        raise _unusable(name, error) from None
-    return folder, folder.name
-
-
-def _unusable(name: str, error: Exception) -> InputError:
-    reason = str(error).strip().partition("\n")[0]
-    return InputError(
-        f"Cannot download or load the encoder {name!r}: {reason}\n"
-        "Check the name and the connection, or set model.encoder to a folder that holds "
-        "config.json, preprocessor_config.json and model.safetensors."
-    )

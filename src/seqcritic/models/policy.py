@@ -33,14 +33,14 @@ class Forced:
     at: Tensor  # [rows, time], the prefix that predicts each token; any prefix on padding
 
 
-class Policy(Protocol):
-    """Encodings and states are opaque. A state has rows, and those of one input stay together."""
+class Decoder(Protocol):
+    """What search needs.
+
+    Encodings and states are opaque. A state has rows, and those of one input stay together.
+    """
 
     @property
     def tokenizer(self) -> Tokenizer: ...
-
-    @property
-    def hidden_width(self) -> int: ...
 
     @property
     def training(self) -> bool: ...
@@ -64,5 +64,12 @@ class Policy(Protocol):
 
     def select(self, state: Any, rows: Tensor) -> Any:
         """Keep, drop, repeat or reorder rows, with their inputs still in ascending order."""
+
+
+class Policy(Decoder, Protocol):
+    """A decoder that can be trained."""
+
+    @property
+    def hidden_width(self) -> int: ...
 
     def teacher_force(self, encoded: Any, sequences: Sequences) -> Forced: ...

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-COLOURS = ("#2563a8", "#c8571b", "#2c8a5a", "#8552b0", "#a3831a", "#b03a6b")
+COLOURS = ("#2563a8", "#c8571b", "#2c8a5a", "#8552b0", "#a3831a", "#b03a6b", "#1b8a99", "#555555")
 POINTS = 120
 
 # The logged numbers worth a picture, and how to read each.
@@ -33,35 +33,53 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def charts(log: list[dict[str, Any]], results: dict[str, dict[str, Any]]) -> Iterator[Chart]:
-    """Stages follow one another along the axis of steps."""
-    stages: dict[str, list[dict[str, Any]]] = {}
-    for record in log:
-        if "loss" in record:
-            stages.setdefault(record["stage"], []).append(record)
-    offsets = np.cumsum([0] + [records[-1]["step"] for records in stages.values()])
+@dataclass(frozen=True)
+class Curve:
+    """One stage of one run."""
 
-    if any("validation" in record for record in log):
-        figure, axes = _figure()
-        for number, (name, records) in enumerate(stages.items()):
-            result = results.get(name, {})
-            points = {0: result["start_scores"]} if result.get("start_scores") else {}
-            points |= {r["step"]: r["validation"] for r in records if "validation" in r}
-            values = {offsets[number] + step: points[step]["cider-d"] for step in points}
-            axes.plot(list(values), list(values.values()), ".-", color=colour(number))
-            if (chosen := offsets[number] + result.get("chosen_step", -1)) in values:
-                axes.plot(chosen, values[chosen], "o", ms=11, mfc="none", color=colour(number))
-        yield Chart("Validation CIDEr-D", "A ring marks each stage's chosen weights.", _svg(figure))
+    colour: str
+    offset: int  # The steps of the run's earlier stages.
+    records: list[dict[str, Any]]
+    result: dict[str, Any]  # Empty until it finishes.
+
+    def validated(self, part: str, key: str) -> dict[int, float]:
+        """`part` is validation or text."""
+        start = self.result.get("start")
+        first = start and {
+            "step": 0,
+            "validation": start["scores"],
+            "text": start["text"]["outputs"],
+        }
+        records = [r for r in [first, *self.records] if r and key in r.get(part, ())]
+        return {self.offset + record["step"]: record[part][key] for record in records}
+
+
+def charts(curves: list[Curve]) -> Iterator[Chart]:
+    names = [name for curve in curves for r in curve.records for name in r.get("validation", ())]
+    if names:
+        for part, key, title, explanation in [
+            ("validation", names[0], f"Validation {names[0]}", "A ring marks the chosen weights."),
+            ("text", "dangling", "Dangling endings", "% of validation outputs that break off."),
+        ]:
+            figure, axes = _figure()
+            for curve in curves:
+                values = curve.validated(part, key)
+                axes.plot(list(values), list(values.values()), ".-", color=curve.colour)
+                if (
+                    curve.result
+                    and (chosen := curve.offset + curve.result["chosen_step"]) in values
+                ):
+                    axes.plot(chosen, values[chosen], "o", ms=11, mfc="none", color=curve.colour)
+            yield Chart(title, explanation, _svg(figure))
 
     for key, (title, explanation) in EXPLAINED.items():
-        if any(key in record for record in log):
+        if having := [curve for curve in curves if curve.records and key in curve.records[0]]:
             figure, axes = _figure()
-            for number, records in enumerate(stages.values()):
-                if key in records[0]:
-                    series = np.array([(offsets[number] + r["step"], r[key]) for r in records])
-                    parts = np.array_split(series, min(POINTS, len(series)))
-                    means = np.array([part.mean(0) for part in parts])
-                    axes.plot(*means.T, color=colour(number), marker="." * (len(parts) < 20))
+            for curve in having:
+                series = np.array([(curve.offset + r["step"], r[key]) for r in curve.records])
+                parts = np.array_split(series, min(POINTS, len(series)))
+                means = np.array([part.mean(0) for part in parts])
+                axes.plot(*means.T, color=curve.colour, marker="." * (len(parts) < 20))
             yield Chart(title, explanation, _svg(figure))
 
 

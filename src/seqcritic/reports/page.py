@@ -1,29 +1,63 @@
 """Filling in the report's template."""
 
 import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.run import RunFolder
-from seqcritic.reports.charts import charts, colour
-from seqcritic.reports.gallery import captioned_gallery
+from seqcritic.metrics.text_measures import MEASURES, shown
+from seqcritic.reports.charts import Curve, charts, colour
+from seqcritic.reports.findings import findings
 
 
-def render(run: RunFolder) -> str:
-    header, results = run.header(), run.results()
-    recipe = TextFile(run.recipe_file).text
-    names = [stage["name"] for stage in tomllib.loads(recipe)["stage"]]
+@dataclass(frozen=True)
+class ShownStage:
+    label: str
+    result: dict[str, Any]  # Empty until it finishes.
+    captions: dict[Id, str]
+    curve: Curve
+
+
+def render(runs: Sequence[RunFolder]) -> str:
+    headers = [run.header() for run in runs]
+    recipes = [TextFile(run.recipe_file).text for run in runs]
+    names = [run.path.resolve().name for run in runs]
+    if len(set(names)) < len(names):
+        names = [str(run.path) for run in runs]
+    held_out = [{**header["splits"], "train": None} for header in headers]
+
+    stages: list[ShownStage] = []
+    for run, name, recipe, splits in zip(runs, names, recipes, held_out, strict=True):
+        results, log, offset = run.results(), run.log(), 0
+        # Under other data, the same id may be another photo.
+        same_photos = splits["validation"] == held_out[0]["validation"]
+        for stage in (table["name"] for table in tomllib.loads(recipe)["stage"]):
+            result = results.get(stage, {})
+            records = [record for record in log if record["stage"] == stage and "loss" in record]
+            label = f"{name}: {stage}" if len(runs) > 1 else stage
+            captions = run.captions(stage) if result and same_photos else {}
+            curve = Curve(colour(len(stages)), offset, records, result)
+            stages.append(ShownStage(label, result, captions, curve))
+            offset += len(records)
+
+    scored = [stage.result["splits"]["validation"]["scores"] for stage in stages if stage.result]
     templates = Environment(
         loader=PackageLoader("seqcritic.reports"), autoescape=True, undefined=StrictUndefined
     )
     return templates.get_template("report.html").render(
-        title=run.path.resolve().name,
-        header=header,
-        recipe=recipe,
-        colours={name: colour(number) for number, name in enumerate(names)},
-        results=results,
-        splits=list(next(iter(results.values()))["splits"])[::-1] if results else [],
-        charts=list(charts(run.log(), results)),
-        gallery=captioned_gallery(run),
+        title=" and ".join(names),
+        runs=list(zip(names, headers, recipes, strict=True)),
+        same_data=all(splits == held_out[0] for splits in held_out),
+        stages=stages,
+        metrics=list(dict.fromkeys(name for scores in scored for name in scores)),
+        measures=MEASURES,
+        charts=list(charts([stage.curve for stage in stages])),
+        gallery=runs[0].gallery(),
+        findings=findings,
+        shown=shown,
     )

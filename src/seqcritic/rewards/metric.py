@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.bleu import Bleu, SmoothedBleu
-from seqcritic.metrics.scoring import METRICS, Metric
-from seqcritic.metrics.sentences import EOS, Floats, References, Sentences
-from seqcritic.metrics.tokenizer import tokenize
+from seqcritic.metrics.base import References, Texts
+from seqcritic.metrics.names import Factories, build, one_metric
+from seqcritic.metrics.sentences import Floats
 from seqcritic.rewards.base import Output
 
 
@@ -21,24 +20,22 @@ class MetricReward:
     """
 
     def __init__(
-        self, examples: Sequence[Example], weights: Mapping[str, float], eos: bool = True
+        self,
+        examples: Sequence[Example],
+        weights: Mapping[str, float],
+        eos: bool = True,
+        extra: Factories | None = None,
     ) -> None:
-        references = References.of((example.references for example in examples), eos)
+        references = References((example.references for example in examples), eos)
         self.eos = eos
         self._item_of = {example: item for item, example in enumerate(examples)}
-        self._terms = [(_smoothed(METRICS[n](references)), weights[n]) for n in weights]
+        self._terms = [(build(one_metric(n), references, extra), weights[n]) for n in weights]
 
     def __call__(self, outputs: Sequence[Output], examples: Sequence[Example]) -> Floats:
-        end = [EOS] if self.eos else []
-        sentences = Sentences(
-            [tokenize(text) + end if ended else tokenize(text) for text, ended in outputs]
-        )
+        strings, ended = zip(*outputs, strict=True)
+        texts = Texts(strings, ended if self.eos else ())
         items = np.fromiter(map(self._item_of.__getitem__, examples), np.int64, len(outputs))
         total = np.zeros(len(outputs))
         for metric, weight in self._terms:
-            total += weight * metric.score(metric.statistics(sentences, items))
+            total += weight * metric.rewards(metric.statistics(texts, items))
         return total
-
-
-def _smoothed(metric: Metric) -> Metric:
-    return SmoothedBleu(metric.references, metric.order) if type(metric) is Bleu else metric

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.frontier import Frontier, Hypotheses, searching
 
@@ -50,35 +50,84 @@ def beam_step(
 
 
 def beam_search(
-    policy: Policy,
+    policy: Decoder,
     batch: Batch,
     max_length: int,
     *,
     beam_size: int,
     length_penalty: float = 0.0,
+    n_best: int = 1,
+    groups: int = 1,
+    diversity: float = 0.0,
     constraints: Sequence[Constraint] = (),
     encoded: Any | None = None,
 ) -> Hypotheses:
-    """For each input, the best log-probability / length ** length_penalty. EOS counts."""
+    """For each input, the `n_best` by log-probability / length ** length_penalty. EOS counts.
+
+    With `groups` (Vijayakumar et al., 2016), the beam is split into that many, and each gives
+    its share of the `n_best`.
+    """
+    count, size, eos = len(batch) * groups, beam_size // groups, policy.tokenizer.eos
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
-        beams = torch.arange(len(batch), device=batch.device)
-        scores = torch.zeros(len(batch), device=batch.device)
-        finished = _Finished(len(batch), 1, max_length, batch.device)
+        beams = torch.arange(count, device=batch.device)
+        sources = (
+            beams // groups
+        )  # The frontier's row for each of ours: at first, groups share one.
+        scores = torch.zeros(count, device=batch.device)
+        finished = _Finished(count, -(-n_best // groups), max_length, batch.device)
         for length in range(1, max_length + 1):
             log_probs = frontier.restrict(frontier.logits().log_softmax(1))
-            step = beam_step(log_probs, scores, beams, len(batch), beam_size, policy.tokenizer.eos)
+            if groups == 1:
+                step = beam_step(log_probs, scores, beams, count, size, eos)
+            else:
+                log_probs = log_probs[sources]
+                step = _diverse_step(log_probs, scores, beams, count, size, eos, groups, diversity)
+                step = step._replace(rows=sources[step.rows])
             ending = step.ended | step.live if length == max_length else step.ended
             finished.add(step, ending, frontier.prefixes, length**length_penalty)
             # Log-probabilities only fall, so this bounds what a row can still reach: stopping
             # here never changes the result.
-            hopeful = step.scores / max_length**length_penalty > finished.scores[:, -1:]
+            bound = step.scores / max_length**length_penalty
+            hopeful = step.live & (bound > finished.scores[:, -1:])
+            if groups > 1:  # A hopeless row still pushes later groups away.
+                hopeful = hopeful.view(len(batch), -1).any(1).repeat_interleave(groups)[:, None]
             beams, ranks = (step.live & hopeful).nonzero(as_tuple=True)
             if not len(beams) or length == max_length:
                 break
-            scores = step.scores[beams, ranks]
+            scores, sources = (
+                step.scores[beams, ranks],
+                torch.arange(len(beams), device=beams.device),
+            )
             frontier.advance(step.rows[beams, ranks], step.tokens[beams, ranks])
-        return finished.hypotheses(length_penalty)
+        return finished.hypotheses(length_penalty, groups)
+
+
+def _diverse_step(
+    log_probs: Tensor,
+    scores: Tensor,
+    beams: Tensor,  # input × groups + group
+    count: int,
+    size: int,
+    eos: int,
+    groups: int,
+    diversity: float,
+) -> Extensions:
+    """Groups step in turn, and each pays for tokens that earlier ones have just taken."""
+    inputs, steps = count // groups, []
+    taken = log_probs.new_zeros(inputs, log_probs.size(1))
+    for group in range(groups):
+        owners = beams // groups
+        rows = (beams % groups == group).nonzero()[:, 0]
+        # A group that constraints have emptied steps on one impossible row.
+        own, rows = (scores[rows], rows) if len(rows) else (scores[:1] - torch.inf, beams[:1] * 0)
+        priced = log_probs[rows] - diversity * taken[owners[rows]]
+        step = beam_step(priced, own, owners[rows], inputs, size, eos)
+        # The price steers this choice only: what is carried on is the true log-probability.
+        true = step.scores + diversity * taken.gather(1, step.tokens)
+        taken.scatter_add_(1, step.tokens, step.live.to(taken.dtype))
+        steps.append(step._replace(scores=true, rows=rows[step.rows]))
+    return Extensions(*(torch.stack(parts, 1).flatten(0, 1) for parts in zip(*steps, strict=True)))
 
 
 class _Finished:
@@ -97,9 +146,11 @@ class _Finished:
         self.scores, kept = torch.cat([self.scores, scores], 1).topk(self.scores.size(1))
         self.tokens = torch.cat([self.tokens, tokens], 1).take_along_dim(kept[..., None], 1)
 
-    def hypotheses(self, length_penalty: float) -> Hypotheses:
+    def hypotheses(self, length_penalty: float, groups: int) -> Hypotheses:
         owners, ranks = (self.scores > -torch.inf).nonzero(as_tuple=True)
         tokens, scores = self.tokens[owners, ranks], self.scores[owners, ranks]
         lengths = (tokens >= 0).sum(1)
         log_probs = scores * lengths.to(scores.dtype) ** length_penalty
-        return Hypotheses(Sequences(tokens.clamp(min=0), lengths, owners), log_probs, scores)
+        return Hypotheses(
+            Sequences(tokens.clamp(min=0), lengths, owners // groups), log_probs, scores
+        )

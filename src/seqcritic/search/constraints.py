@@ -39,3 +39,17 @@ class MinLength(Stateless):
     def restrict(self, state: None, prefixes: Tensor, scores: Tensor) -> None:
         if prefixes.size(1) < self.length:
             scores[:, self.eos] = -float("inf")
+
+
+@dataclass(frozen=True)
+class NoRepeat(Stateless):
+    """No n-gram of this size occurs twice."""
+
+    size: int
+
+    def restrict(self, state: None, prefixes: Tensor, scores: Tensor) -> None:
+        if prefixes.size(1) >= self.size:
+            ngrams = prefixes.unfold(1, self.size, 1)  # [rows, n-grams, size]
+            tail = prefixes[:, None, prefixes.size(1) - self.size + 1 :]
+            rows, places = (ngrams[..., :-1] == tail).all(2).nonzero(as_tuple=True)
+            scores[rows, ngrams[rows, places, -1]] = -float("inf")

@@ -1,26 +1,31 @@
 """Decoding settings, and the search that they ask for."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from seqcritic.data.batches import Batch
+from seqcritic.metrics.names import one_metric
 from seqcritic.models.hardware import Precision
-from seqcritic.models.policy import MAX_LENGTH, Policy
+from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.search.beam import beam_search
-from seqcritic.search.constraints import Constraint, MinLength
+from seqcritic.search.constraints import Constraint, MinLength, NoRepeat
 from seqcritic.search.frontier import Hypotheses
 from seqcritic.search.sampling import greedy, sample
 from seqcritic.settings import Settings
 
 MAX_BEAM_SIZE = 256
+MBR_SAMPLES = 64
 
 # The keys that each search reads, with their defaults.
+_BEAM = {"beam_size": 3, "length_penalty": 0.5}
 _KEYS: dict[str, dict[str, Any]] = {
     "greedy decoding": {"beam_size": 1},
-    "beam search": {"beam_size": 3, "length_penalty": 0.0},
+    "beam search": {**_BEAM, "groups": None},
+    "diverse beam search": {**_BEAM, "groups": None, "diversity": 0.5},
     "sampling": {"temperature": 1.0, "top_k": None, "top_p": 1.0},
+    "minimum Bayes risk": {"temperature": 1.0, "top_k": None, "top_p": 1.0, "samples": MBR_SAMPLES},
 }
 _SEARCH_KEYS = {key for keys in _KEYS.values() for key in keys}
 
@@ -28,19 +33,29 @@ _SEARCH_KEYS = {key for keys in _KEYS.values() for key in keys}
 class Decoding(Settings):
     beam_size: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float | None = Field(default=None, ge=0, le=10)
+    groups: int | None = Field(default=None, ge=1)
+    diversity: float | None = Field(default=None, ge=0)
     sample: bool = False
     temperature: float | None = Field(default=None, ge=1e-3)
     top_k: int | None = Field(default=None, ge=1)
     top_p: float | None = Field(default=None, gt=0, le=1)
+    mbr: Annotated[str, AfterValidator(one_metric)] | None = None
+    samples: int | None = Field(default=None, ge=2, le=MAX_BEAM_SIZE)
     min_length: int = Field(default=1, ge=0)
     max_length: int | None = Field(default=None, ge=1, le=MAX_LENGTH)  # None: from the data
+    no_repeat: int = Field(default=0, ge=0)
     # In bf16, near-ties go either way, and a caption would depend on its batch and machine.
     precision: Precision = "fp32"
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        method = _method(self.sample, self.beam_size)
+        method = _method(vars(self))
         self.only_for(method, _KEYS[method], among=_SEARCH_KEYS)
+        self.sample = self.beam_size is None
+        if self.beam_size and self.beam_size % (self.groups or 1):
+            raise ValueError(f"{self.groups} groups do not divide a beam of {self.beam_size}")
+        if self.mbr and self.beam_size == 1:
+            raise ValueError("mbr has no effect on greedy decoding. Widen the beam, or sample")
         if self.max_length is not None and self.min_length > self.max_length:
             raise ValueError(f"min_length is above max_length, {self.max_length}. Lower it")
         return self
@@ -48,30 +63,42 @@ class Decoding(Settings):
     def changed(self, **changes: Any) -> "Decoding":
         """Stored settings that the newly chosen search does not read are left behind."""
         changes = {key: value for key, value in changes.items() if value is not None}
-        sampling = changes.get("sample", self.sample and "beam_size" not in changes)
-        unread = (
-            _SEARCH_KEYS - _KEYS[_method(sampling, changes.get("beam_size", self.beam_size))].keys()
-        )
-        kept = self.model_dump(exclude=unread, exclude_none=True)
-        return Decoding.checked({**kept, "sample": sampling, **changes})
+        kept = self.model_dump(exclude_none=True)
+        if changes.keys() & {"beam_size", "sample", "mbr"}:  # These choose the search anew.
+            kept = {
+                k: v for k, v in kept.items() if k not in ("beam_size", "groups", "sample", "mbr")
+            }
+        unread = _SEARCH_KEYS - _KEYS[_method(kept | changes)].keys()
+        return Decoding.checked({key: kept[key] for key in kept.keys() - unread} | changes)
 
-    @property
-    def rows_per_input(self) -> int:
-        return self.beam_size or 1
+    def width(self, n_best: int) -> int:
+        """Rows for each input."""
+        return self.beam_size or self.samples or n_best
 
-    def search(self, policy: Policy, batch: Batch, seed: Sequence[int] | None) -> Hypotheses:
+    def search(
+        self, policy: Decoder, batch: Batch, seed: Sequence[int] | None, n_best: int = 1
+    ) -> Hypotheses:
+        """Candidates for the `n_best`; with `mbr`, all that it is to choose from."""
         assert self.max_length is not None
         constraints: list[Constraint] = [MinLength(self.min_length, policy.tokenizer.eos)]
-        method = _method(self.sample, self.beam_size)
-        options = self.model_dump(include=set(_KEYS[method]))
-        if method == "sampling":
-            return sample(
-                policy, batch, self.max_length, seed=seed, constraints=constraints, **options
-            )
-        if method == "beam search":
-            return beam_search(policy, batch, self.max_length, constraints=constraints, **options)
-        return greedy(policy, batch, self.max_length, constraints=constraints)
+        constraints += [NoRepeat(self.no_repeat)] if self.no_repeat else []
+        options = self.model_dump(include=_SEARCH_KEYS, exclude_none=True)
+        options |= {"max_length": self.max_length, "constraints": constraints}
+        if self.sample:
+            return sample(policy, batch, seed=seed, **{"samples": n_best, **options})
+        if options.pop("beam_size") == 1:
+            return greedy(policy, batch, **options)
+        size = self.width(n_best)
+        return beam_search(
+            policy, batch, beam_size=size, n_best=size if self.mbr else n_best, **options
+        )
 
 
-def _method(sampling: bool, beam_size: int | None) -> str:
-    return "sampling" if sampling else "greedy decoding" if beam_size == 1 else "beam search"
+def _method(values: dict[str, Any]) -> str:
+    if values.get("mbr") and (values.get("sample") or values.get("beam_size") is None):
+        return "minimum Bayes risk"
+    if values.get("sample"):
+        return "sampling"
+    if values.get("beam_size") == 1:
+        return "greedy decoding"
+    return "beam search" if values.get("groups") in (None, 1) else "diverse beam search"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint
 
 
@@ -21,7 +21,7 @@ class Hypotheses:
 
 
 @contextmanager
-def searching(policy: Policy) -> Iterator[None]:
+def searching(policy: Decoder) -> Iterator[None]:
     """No dropout and no gradients."""
     was_training = policy.training
     if was_training:
@@ -47,7 +47,7 @@ def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -
 class Frontier:
     def __init__(
         self,
-        policy: Policy,
+        policy: Decoder,
         batch: Batch,
         encoded: Any | None,
         width: int,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.frontier import Frontier, Hypotheses, searching
 
@@ -18,7 +18,7 @@ Choose = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 
 def greedy(
-    policy: Policy,
+    policy: Decoder,
     batch: Batch,
     max_length: int,
     *,
@@ -31,7 +31,7 @@ def greedy(
 
 
 def sample(
-    policy: Policy,
+    policy: Decoder,
     batch: Batch,
     max_length: int,
     *,

@@ -20,7 +20,7 @@ class Standing:
 
     step: int = 0
     seconds: float = 0.0
-    start_scores: dict[str, float] | None = None
+    start: dict[str, Any] | None = None  # The starting weights on validation data.
     best_score: float | None = None
     best_step: int = 0
     log_bytes: int = 0  # What the log holds past this was written after the checkpoint.

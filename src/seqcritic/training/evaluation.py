@@ -1,42 +1,28 @@
-"""Decoding many inputs, and scoring a split."""
+"""Scoring a policy on a split."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.scoring import CAPTION_METRICS, Scorer, Scores
-from seqcritic.models.hardware import Hardware
-from seqcritic.models.policy import Policy
-from seqcritic.progress import track
-from seqcritic.search.decoding import Decoding
-
-ROWS_PER_BATCH = 512
-
-
-def decode(
-    policy: Policy, examples: Sequence[Example], decoding: Decoding, seed: int | None = None
-) -> list[str]:
-    """One text for each example, in order."""
-    size = max(ROWS_PER_BATCH // decoding.rows_per_input, 1)
-    texts: list[str] = []
-    with track("Decoding", len(examples)) as advance:
-        for start in range(0, len(examples), size):
-            batch = policy.collate(examples[start : start + size])
-            with Hardware.choose(str(batch.device), decoding.precision).autocast():
-                found = decoding.search(policy, batch, None if seed is None else [seed])
-            texts += map(policy.tokenizer.decode, found.sequences.tolist())
-            advance(len(batch))
-    return texts
+from seqcritic.metrics.names import Factories
+from seqcritic.metrics.scoring import Scorer, Scores
+from seqcritic.metrics.text_measures import TextMeasures
 
 
 class Evaluation:
-    """A split with its references prepared, to score a policy on again and again."""
+    """A split with its references prepared, to score outputs on again and again."""
 
     def __init__(
-        self, examples: Sequence[Example], metrics: str | Iterable[str] = CAPTION_METRICS
+        self,
+        examples: Sequence[Example],
+        training: Sequence[Example],
+        metrics: str | Iterable[str],
+        photo_metrics: Callable[[Sequence[Example]], Factories],
     ) -> None:
         self.examples = examples
-        self.scorer = Scorer([example.references for example in examples], metrics)
+        references = [example.references for example in examples]
+        self.scorer = Scorer(references, metrics, extra=photo_metrics(examples))
+        self.measures = TextMeasures(references, (t for e in training for t in e.references))
 
-    def __call__(self, policy: Policy, decoding: Decoding, seed: int) -> tuple[list[str], Scores]:
-        texts = decode(policy, self.examples, decoding, seed)
-        return texts, self.scorer(texts)
+    def __call__(self, outputs: Sequence[str]) -> Scores:
+        return replace(self.scorer(outputs), text=self.measures(outputs))

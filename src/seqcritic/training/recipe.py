@@ -5,12 +5,13 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile
+from seqcritic.metrics.names import CAPTION_METRICS, IMAGE_TEXT_MODEL, metric_names
 from seqcritic.models.hardware import Precision
 from seqcritic.search.decoding import Decoding
 from seqcritic.settings import Settings, UnknownKey
@@ -21,11 +22,17 @@ BUILT_IN = Path(__file__).parent.parent / "recipes"
 Overrides = Mapping[str, Any] | Iterable[str]
 
 
+def _listed(names: Any) -> list[str]:
+    return metric_names(map(str, names) if isinstance(names, list) else str(names))
+
+
 class General(Settings):
     seed: int = Field(default=0, ge=0)
     device: str = "auto"
     precision: Precision = "auto"
     score_test: bool = True
+    metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default=list(CAPTION_METRICS))
+    image_text_model: str = IMAGE_TEXT_MODEL
 
 
 class Data(Settings):
@@ -62,6 +69,11 @@ class Recipe:
     decoding: Decoding
     stages: list[Stage]
     given: dict[str, dict[str, Any]]  # The keys that were written out, by section.
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those asked for, and any that a stage trains or chooses by."""
+        return metric_names([*self.general.metrics, *(m for s in self.stages for m in s.metrics)])
 
     def as_dict(self) -> dict[str, Any]:
         return {

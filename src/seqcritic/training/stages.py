@@ -1,12 +1,13 @@
 """A stage's recipe keys, and the objective that they describe."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.scoring import metric_names
+from seqcritic.metrics.names import Factories, one_metric
 from seqcritic.models.policy import Policy
 from seqcritic.objectives import baselines
 from seqcritic.objectives.base import Objective
@@ -19,12 +20,7 @@ from seqcritic.settings import Settings
 
 
 def _checked_mix(weights: dict[str, float]) -> dict[str, float]:
-    mix = {}
-    for typed, weight in weights.items():
-        names = metric_names([typed])
-        if len(names) > 1:
-            raise ValueError(f"{typed} stands for several metrics. Name one of {', '.join(names)}")
-        mix[names[0]] = weight
+    mix = {one_metric(name): weight for name, weight in weights.items()}
     if not any(mix.values()):
         raise ValueError("needs a metric with a weight other than 0")
     return mix
@@ -44,6 +40,16 @@ Mix = Annotated[
     BeforeValidator(lambda value: {value: 1.0} if isinstance(value, str) else value),
     AfterValidator(_checked_mix),
 ]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an objective may be built from."""
+
+    policy: Policy
+    examples: Sequence[Example]  # The training split.
+    decoding: Decoding
+    metrics: Factories | None = None  # Those that need more than references.
 
 
 class Stage(Settings):
@@ -70,7 +76,11 @@ class Stage(Settings):
         """The mix of validation scores that chooses the checkpoint."""
         return self.select_by or {"cider-d": 1.0}
 
-    def build(self, policy: Policy, examples: Sequence[Example], decoding: Decoding) -> Objective:
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.selection)
+
+    def build(self, context: Context) -> Objective:
         raise NotImplementedError
 
 
@@ -82,7 +92,7 @@ class CrossEntropyStage(Stage):
     weight_decay: float = Field(default=0.1, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
 
-    def build(self, policy: Policy, examples: Sequence[Example], decoding: Decoding) -> Objective:
+    def build(self, context: Context) -> Objective:
         return CrossEntropy(self.label_smoothing)
 
 
@@ -117,10 +127,15 @@ class SelfCriticalStage(Stage):
     def selection(self) -> dict[str, float]:
         return self.select_by or self.reward
 
-    def build(self, policy: Policy, examples: Sequence[Example], decoding: Decoding) -> Objective:
+    @property
+    def metrics(self) -> list[str]:
+        return [*self.selection, *self.reward]
+
+    def build(self, context: Context) -> Objective:
+        policy, decoding = context.policy, context.decoding
         assert decoding.max_length is not None
         objective = SelfCritical(
-            MetricReward(examples, self.reward, self.reward_eos),
+            MetricReward(context.examples, self.reward, self.reward_eos, context.metrics),
             decoding.max_length,
             self._baseline(policy, decoding),
             self.samples,

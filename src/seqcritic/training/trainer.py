@@ -19,6 +19,7 @@ from seqcritic.data.batches import Batch, epoch_batches, steps_per_epoch
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.formats.run import RunFolder
+from seqcritic.metrics.scoring import Scores
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Objective, Progress
 from seqcritic.objectives.schedule import Schedule, value_at
@@ -90,7 +91,7 @@ class Trainer:
     policy: Any  # A Policy that is a torch module.
     examples: Sequence[Example]
     hardware: Hardware
-    validate: Callable[[], dict[str, float]]  # The policy's scores as it stands.
+    validate: Callable[[], Scores]  # Of the policy as it stands.
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
@@ -122,7 +123,11 @@ class Trainer:
 
                 done = standing.step = step + 1
                 if done % (stage.validate_every or per_epoch) == 0 or done == steps:
-                    record["validation"] = self._consider(stage, state, steps)
+                    found = self._consider(stage, state, steps)
+                    record |= {
+                        "validation": found.scores,
+                        "text": (found.text or {}).get("outputs"),
+                    }
                 standing.seconds = time.monotonic() - began
                 self.run.append_log({"stage": stage.name, "step": done, **record})
                 stopping = stop.is_set()
@@ -145,7 +150,7 @@ class Trainer:
             os.truncate(self.run.log_file, min(state.standing.log_bytes, self._log_bytes))
             self.run.append_log({"stage": stage.name, "step": step, "resumed_at_step": step})
         elif trained:
-            state.standing.start_scores = self._consider(stage, state, steps)
+            state.standing.start = self._consider(stage, state, steps).as_json()
         self._save(stage, state)
 
     @property
@@ -156,9 +161,10 @@ class Trainer:
         state.standing.log_bytes = self._log_bytes
         state.save(self.run.checkpoint_file(stage.name))
 
-    def _consider(self, stage: Stage, state: TrainingState, steps: int) -> dict[str, float]:
+    def _consider(self, stage: Stage, state: TrainingState, steps: int) -> Scores:
         """Validate, and keep the weights if they are the best so far."""
-        scores, standing = self.validate(), state.standing
+        found, standing = self.validate(), state.standing
+        scores = found.scores
         score = sum(weight * scores[name] for name, weight in stage.selection.items())
         better = standing.best_score is None or score > standing.best_score
         if better:
@@ -168,7 +174,7 @@ class Trainer:
         shown = ", ".join(f"{name} {scores[name]:.1f}" for name in stage.selection)
         mark = " (best so far)" if better else ""
         say(f"{stage.name}: step {standing.step} of {steps}, validation {shown}{mark}")
-        return scores
+        return found
 
 
 @contextmanager

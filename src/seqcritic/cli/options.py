@@ -1,0 +1,77 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from typer import Argument, Option
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+DEFAULT_METRICS = "cider-d,bleu,rouge-l"
+
+Run = Annotated[Path, Argument(metavar="RUN", help="A folder that train made.")]
+Outputs = Annotated[Path, Argument(help="COCO results, a table, or one output a line.")]
+Refs = Annotated[list[Path] | None, Option(metavar="FILE", help="References; can repeat.")]
+Stage = Annotated[str | None, Option(metavar="NAME", help="Default: the last stage.")]
+Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of text files with no byte-order mark.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, …")]
+Metrics = Annotated[str, Option(metavar="NAMES", help="Separated by commas.")]
+Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
+PerItem = Annotated[Path | None, Option(metavar="FILE", help="Item scores, as .csv or .jsonl.")]
+Ensemble = Annotated[
+    list[str] | None, Option(metavar="RUN[:STAGE]", help="Decode with this one too; can repeat.")
+]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a recipe key: cross-entropy.epochs=5."),
+]
+
+
+def decoding(
+    beam: Annotated[int | None, Option(metavar="K", help="Beam size; 1 is greedy.")] = None,
+    length_penalty: Annotated[float | None, Option(help="Rank by log p / length ** this.")] = None,
+    groups: Annotated[int | None, Option(help="Split the beam into diverse groups.")] = None,
+    diversity: Annotated[float | None, Option(help="The price of another group's word.")] = None,
+    sample: Annotated[bool | None, Option("--sample", help="Sample; do not search.")] = None,
+    temperature: Annotated[float | None, Option(help="Below 1, samples vary less.")] = None,
+    top_k: Annotated[int | None, Option(help="Sample from this many words.")] = None,
+    top_p: Annotated[float | None, Option(help="Sample from this much probability.")] = None,
+    mbr: Annotated[
+        str | None, Option(metavar="METRIC", help="Minimum Bayes risk, over samples or --beam.")
+    ] = None,
+    samples: Annotated[int | None, Option(help="How many --mbr chooses from.")] = None,
+    min_length: Annotated[int | None, Option(help="Fewest words before the end.")] = None,
+    max_length: Annotated[int | None, Option(help="Most tokens, the end included.")] = None,
+    no_repeat: Annotated[int | None, Option(metavar="N", help="Block repeated N-grams.")] = None,
+) -> None:
+    """What is left out comes from the run."""
+
+
+def scoring(
+    metrics: Metrics = DEFAULT_METRICS,
+    frequencies: Annotated[
+        Path | None, Option(metavar="RUN|FILE", help="Where CIDEr-D counts its n-grams.")
+    ] = None,
+    images: Images = None,
+    image_text_model: Annotated[
+        str | None, Option(metavar="NAME", help="A CLIP or SigLIP model, for image-text.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """How outputs are scored."""
+
+
+def sharing(group: Callable[..., None]) -> Callable[[Command], Command]:
+    """Show Typer a group's parameters in place of the command's **keywords, which get them."""
+
+    def extend(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        shared = inspect.signature(group).parameters.values()
+        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ |= group.__annotations__
+        return command
+
+    return extend

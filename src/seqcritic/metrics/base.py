@@ -1,0 +1,82 @@
+"""The metric seam, and the texts that metrics are given."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seqcritic.metrics.sentences import ORDERS, Floats, Ints, Sentences
+from seqcritic.metrics.tokenizer import tokenize
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+EOS = " end"  # No token holds a space.
+
+Split = Callable[[str], list[str]]
+
+
+class Texts:
+    """Raw texts, split at most once by each tokenizer. Those marked `ended` get an EOS token."""
+
+    def __init__(
+        self, texts: Sequence[str], ended: Sequence[bool] = (), default: Split = tokenize
+    ) -> None:
+        self.texts, self.ended, self._default = texts, ended, default
+        self._sentences: dict[Split, Sentences] = {}
+
+    def tokens(self, split: Split | None = None) -> list[list[str]]:
+        rows = list(map(split or self._default, self.texts))
+        for row, ended in zip(rows, self.ended, strict=False):
+            if ended:
+                row.append(EOS)
+        return rows
+
+    def split(self, split: Split | None = None, orders: int = ORDERS) -> Sentences:
+        split = split or self._default
+        if split not in self._sentences:
+            self._sentences[split] = Sentences(self.tokens(split), orders)
+        return self._sentences[split]
+
+
+class References:
+    """Item i owns texts starts[i] to starts[i + 1]."""
+
+    def __init__(
+        self, items: Iterable[Sequence[str]], eos: bool = False, default: Split = tokenize
+    ) -> None:
+        groups = list(items)
+        self.starts: Ints = np.fromiter(accumulate(map(len, groups), initial=0), np.int64)
+        texts = list(chain.from_iterable(groups))
+        self.texts = Texts(texts, [True] * len(texts) if eos else (), default)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+
+class Metric:
+    """Built once from references. Statistics add up, so any subset of items can be scored."""
+
+    settings = ""  # What it adds to a signature.
+
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        """[outputs, k], each output against the references of its item."""
+        raise NotImplementedError
+
+    def score(self, statistics: Floats) -> Floats:
+        """Summed statistics, [..., k], to corpus scores, [...], not yet ×100."""
+        return statistics[..., 0] / statistics[..., 1]
+
+    def item_scores(self, statistics: Floats) -> Floats:
+        return self.score(statistics)
+
+    def rewards(self, statistics: Floats) -> Floats:
+        return self.item_scores(statistics)
+
+    @staticmethod
+    def averaged(scores: "ArrayLike") -> Floats:
+        """The statistics of a metric that is a mean over items."""
+        statistics = np.ones((np.size(scores), 2))
+        statistics[:, 0] = scores
+        return statistics

@@ -1,0 +1,27 @@
+"""METEOR (Lavie and Agarwal, 2007) by NLTK, matching exact words and stems, with no synonyms."""
+
+from types import SimpleNamespace
+
+from seqcritic.metrics.base import Metric, References, Texts
+from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.metrics.stemmer import stem
+
+_STEMMER = SimpleNamespace(stem=stem)
+# WordNet is a separate download, and a score must not depend on whether a machine has it.
+_NO_SYNONYMS = SimpleNamespace(synsets=lambda word: ())
+
+
+class Meteor(Metric):
+    settings = "meteor:nltk,exact+stem"
+
+    def __init__(self, references: References) -> None:
+        self._references, self._starts = references.texts.tokens(), references.starts
+
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        from nltk.translate.meteor_score import meteor_score
+
+        scores = []
+        for words, item in zip(outputs.tokens(), items, strict=True):
+            references = self._references[self._starts[item] : self._starts[item + 1]]
+            scores.append(meteor_score(references, words, stemmer=_STEMMER, wordnet=_NO_SYNONYMS))
+        return self.averaged(scores)

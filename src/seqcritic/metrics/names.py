@@ -1,0 +1,68 @@
+"""The metrics by name."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from seqcritic.errors import InputError
+from seqcritic.metrics.base import Metric, References
+from seqcritic.metrics.bleu import Bleu, SentenceBleu
+from seqcritic.metrics.cider import CiderD
+from seqcritic.metrics.meteor import Meteor
+from seqcritic.metrics.rouge import RougeL, SummaryRouge
+from seqcritic.metrics.translation import ChrF, SacreBleu
+
+Factories = Mapping[str, Callable[[References], Metric]]
+
+METRICS: Factories = {
+    "cider-d": CiderD,
+    **{f"bleu-{order}": partial(Bleu, order=order) for order in (1, 2, 3, 4)},
+    "rouge-l": RougeL,
+    "sacrebleu": SacreBleu,
+    "chrf": ChrF,
+    "sentence-bleu": SentenceBleu,
+    "summary-rouge-1": partial(SummaryRouge, order=1),
+    "summary-rouge-2": partial(SummaryRouge, order=2),
+    "summary-rouge-l": SummaryRouge,
+    "meteor": Meteor,
+}
+# It needs photos and torch, so whoever has those passes its factory in.
+IMAGE_TEXT = "image-text"
+IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
+
+CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
+_ALIASES = {
+    "cider": ["cider-d"],
+    "bleu": ["bleu-1", "bleu-2", "bleu-3", "bleu-4"],
+    "summary-rouge": ["summary-rouge-1", "summary-rouge-2", "summary-rouge-l"],
+    "rouge-1": ["summary-rouge-1"],
+    "rouge-2": ["summary-rouge-2"],
+}
+
+
+def metric_names(names: str | Iterable[str]) -> list[str]:
+    """Checked names, from a list or from `cider-d,bleu`."""
+    typed = names.split(",") if isinstance(names, str) else names
+    cleaned = (name.strip().lower().replace("_", "-") for name in typed)
+    found = list(dict.fromkeys(each for name in cleaned for each in _ALIASES.get(name, [name])))
+    known = [*METRICS, IMAGE_TEXT]
+    for name in found or [""]:
+        if name not in known:
+            raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(known)}.")
+    return found
+
+
+def one_metric(typed: str) -> str:
+    name, *others = metric_names([typed])
+    if others:
+        raise InputError(f"{typed} stands for several metrics. Name one, such as {others[-1]}.")
+    return name
+
+
+def build(name: str, references: References, extra: Factories | None = None) -> Metric:
+    """`extra` adds factories, or replaces ours."""
+    factories = {**METRICS, **(extra or {})}
+    if name not in factories:
+        raise InputError(f"{name} compares captions with photos. Give those with --images.")
+    if name != IMAGE_TEXT and not (references.starts[1:] > references.starts[:-1]).all():
+        raise InputError(f"{name} needs a reference for every output. Give them with --refs.")
+    return factories[name](references)

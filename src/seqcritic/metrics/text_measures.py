@@ -1,0 +1,71 @@
+"""Measures of generated text that no reward asks for, each beside the references' own value."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from seqcritic.metrics.tokenizer import detokenize, tokenize
+
+# What they are called in print, and their units.
+MEASURES = {
+    "dangling": "dangling endings, %",
+    "repeats": "with a repeated 3-gram, %",
+    "length": "mean length, words",
+    "vocabulary": "different words",
+    "distinct": "distinct outputs, %",
+    "copied": "copied from training, %",
+    "entropy": "word entropy, bits",
+    "opening": "commonest opening, %",
+}
+# For data too small to show it. In any language, other such words come from the training text.
+_NEVER_LAST = frozenset(["a", "an", "the", "and", "or", "of", "with", "its", "their"])
+_OPENING_WORDS = 3
+
+
+class TextMeasures:
+    def __init__(self, references: Sequence[Sequence[str]], training: Iterable[str]) -> None:
+        uses: Counter[str] = Counter()
+        endings: Counter[str] = Counter()
+        self._known = set()
+        for words in map(tokenize, training):
+            uses.update(words)
+            endings.update(words[-1:])
+            self._known.add(" ".join(words))
+        rarely_last = {w for w, count in uses.items() if count >= 200 and endings[w] < count / 200}
+        self._dangling = rarely_last | {w for w in _NEVER_LAST if endings[w] <= uses[w] / 20}
+        # One for each item, since several measures grow with the amount of text. In turn, since
+        # some data sets keep an image's captions sorted.
+        self.references = self.of([texts[i % len(texts)] for i, texts in enumerate(references)])
+
+    def __call__(self, outputs: Sequence[str]) -> dict[str, Any]:
+        return {"outputs": self.of(outputs), "references": self.references}
+
+    def of(self, texts: Sequence[str]) -> dict[str, Any]:
+        rows = [tokenize(text) for text in texts]
+        joined = [" ".join(words) for words in rows]
+        uses = Counter(word for words in rows for word in words)
+        total, percent = uses.total(), 100 / len(rows)
+        dangling = Counter(tuple(w[-2:]) for w in rows if w and w[-1] in self._dangling)
+        openings = Counter(tuple(words[:_OPENING_WORDS]) for words in rows)
+        return {
+            "dangling": percent * dangling.total(),
+            "repeats": percent * sum(map(_repeats, rows)),
+            "length": total / len(rows),
+            "vocabulary": len(uses),
+            "distinct": percent * len(set(joined)),
+            "copied": percent * sum(text in self._known for text in joined),
+            "entropy": sum(count / total * math.log2(total / count) for count in uses.values()),
+            "opening": percent * max(openings.values()),
+            "openings": {detokenize(words): percent * n for words, n in openings.most_common(3)},
+            "endings": {detokenize(words): percent * n for words, n in dangling.most_common(3)},
+        }
+
+
+def shown(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
+
+
+def _repeats(words: list[str]) -> bool:
+    trigrams = list(zip(words, words[1:], words[2:], strict=False))
+    return len(set(trigrams)) < len(trigrams)

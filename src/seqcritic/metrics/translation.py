@@ -1,0 +1,84 @@
+"""sacreBLEU's BLEU and chrF, with its defaults and its tokenizers, on our compiled counting."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from seqcritic.metrics.base import Metric, References, Texts
+from seqcritic.metrics.bleu import Bleu, brevity_penalty
+from seqcritic.metrics.pairs import Pairs, f_score, ratio
+from seqcritic.metrics.sentences import ORDERS, Floats, Ints
+from seqcritic.metrics.tokenizer import is_unspaced
+
+CHRF_ORDERS = 6
+
+
+class SacreBleu(Bleu):
+    def __init__(self, references: References) -> None:
+        from sacrebleu import BLEU
+
+        super().__init__(references)
+        name = _tokenizer_for(references.texts)
+        self.settings = f"sacrebleu:{name},mixed-case,exp"
+        tokenizer = BLEU(tokenize=name).tokenizer
+        # 13a pads its input with spaces and looks no further, so words can be remembered singly.
+        word = lru_cache(maxsize=1 << 17)(lambda chunk: tokenizer(chunk).split())
+
+        def split(text: str) -> list[str]:
+            if name != "13a" or "\n" in text:
+                return tokenizer(text.rstrip()).split()
+            return [token for chunk in text.split() for token in word(chunk)]
+
+        self.split = split
+
+    def score(self, statistics: Floats) -> Floats:
+        return self.item_scores(statistics) * (statistics[..., -1] > 0)
+
+    def item_scores(self, statistics: Floats) -> Floats:
+        """Orders without a match count 1/2, 1/4, …; those longer than the output are left out."""
+        matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
+        smoothed = np.where(matches > 0, matches, 0.5 ** (matches == 0).cumsum(-1))
+        logs = np.log(np.where(totals > 0, ratio(smoothed, totals), 1))
+        mean = np.exp(ratio(logs.sum(-1), (totals > 0).sum(-1)))
+        return mean * brevity_penalty(statistics) * matches.any(-1)
+
+    def rewards(self, statistics: Floats) -> Floats:
+        return self.item_scores(statistics)
+
+
+class ChrF(Metric):
+    settings = "chrf:char6,beta2,mixed-case"
+
+    def __init__(self, references: References) -> None:
+        self.references = references
+
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        pairs = Pairs(self.references, items)
+        both = (texts.split(_letters, CHRF_ORDERS) for texts in (outputs, self.references.texts))
+        counts = pairs.ngrams(*both)
+        counts[:, 1] *= counts[:, 2] > 0  # An order that the reference is too short for is free.
+        statistics = counts.reshape(len(counts), -1)
+        return statistics[pairs.best(self.score(statistics))]
+
+    def score(self, statistics: Floats) -> Floats:
+        common, output, reference = np.split(statistics, 3, -1)
+        orders = ((output > 0) & (reference > 0)).sum(-1)
+        precision, recall = (ratio(ratio(common, n).sum(-1), orders) for n in (output, reference))
+        return f_score(precision, recall, beta=2)
+
+
+def _letters(text: str) -> list[str]:
+    return list("".join(text.split()))
+
+
+def _tokenizer_for(references: Texts) -> str:
+    """13a would take a whole unsegmented sentence for one word."""
+    for text in references.texts:
+        unspaced = [] if text.isascii() else list(filter(is_unspaced, text))
+        if 2 * len(unspaced) > len(text):
+            return (
+                "zh"
+                if all("\u2e80" <= c <= "\u2fdf" or c >= "\u3400" for c in unspaced)
+                else "char"
+            )
+    return "13a"

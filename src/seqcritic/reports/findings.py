@@ -1,0 +1,54 @@
+"""Saying in plain words when a stage's reward rose while its text got worse."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+
+def findings(result: dict[str, Any]) -> str | None:
+    """Compares a stage's chosen weights with its starting ones, on validation data."""
+    start, end, mix = result["start"], result["splits"]["validation"], result["chosen_by"]
+    if start is None:
+        return None
+    before, after = (sum(w * s["scores"][name] for name, w in mix.items()) for s in (start, end))
+    signs = list(_signs(start, end, mix))
+    if after <= before or not signs:
+        return None
+    return (
+        f"{' + '.join(mix)} rose from {before:.1f} to {after:.1f} on validation data, while the "
+        f"text got worse: {'; '.join(signs)}."
+    )
+
+
+def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) -> Iterator[str]:
+    old, new, human = start["text"]["outputs"], end["text"]["outputs"], end["text"]["references"]
+
+    def worse(key: str, points: float, sign: int = 1) -> bool:
+        """Past both the start and the references, by `points` and by two standard errors."""
+        share = (old[key] + new[key]) / 2
+        noise = 2 * math.sqrt(2 * share * max(100 - share, 0) / end["items"])
+        return all(sign * (new[key] - other[key]) > max(points, noise) for other in (old, human))
+
+    def was(key: str, form: str = "{:.0f}%") -> str:
+        return f"({form.format(old[key])} before, {form.format(human[key])} in the references)"
+
+    if worse("dangling", 2):
+        ending = next(iter(new["endings"]))
+        yield f"{new['dangling']:.0f}% of outputs break off, as in “… {ending}” {was('dangling')}"
+    if worse("repeats", 5):
+        yield f"{new['repeats']:.0f}% repeat a phrase {was('repeats')}"
+    if worse("distinct", 10, sign=-1):
+        yield f"only {new['distinct']:.0f}% are distinct {was('distinct')}"
+    if worse("opening", 10):
+        opening = next(iter(new["openings"]))
+        yield f"{new['opening']:.0f}% open with “{opening}” {was('opening')}"
+    if new["vocabulary"] < 0.75 * min(old["vocabulary"], human["vocabulary"]):
+        yield f"they use {new['vocabulary']} different words {was('vocabulary', '{}')}"
+    if (
+        abs(new["length"] - human["length"])
+        > abs(old["length"] - human["length"]) + 0.15 * human["length"]
+    ):
+        yield f"they average {new['length']:.1f} words {was('length', '{:.1f}')}"
+    for name, score in end["scores"].items():
+        if name not in mix and score < 0.95 * start["scores"][name]:
+            yield f"{name} fell from {start['scores'][name]:.1f} to {score:.1f}"

@@ -1,0 +1,88 @@
+"""A reference-free score: how close a CLIP or SigLIP model puts a caption and its photo."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
+from torch.nn import functional as F
+
+from seqcritic.data.features import FeatureCache
+from seqcritic.formats.example import Example
+from seqcritic.metrics.base import Metric, Texts
+from seqcritic.metrics.names import IMAGE_TEXT, Factories
+from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.models.hardware import Hardware
+from seqcritic.models.hub import HubModel
+from seqcritic.progress import track
+
+TEXTS_PER_BATCH = 32
+
+
+class Embedder:
+    """Unit vectors for photos, which go through the feature cache, and for texts."""
+
+    def __init__(self, name: str, hardware: Hardware) -> None:
+        hub, self.hardware = HubModel(name, text=True), hardware
+        self.key = f"{hub.key}-embedding-{hardware.precision}"
+        self.settings = f"image-text:{hub.key},{hardware.precision}"
+        self.model = hub.model(hardware.device)
+        if not hasattr(self.model, "get_text_features"):
+            raise hub.unusable("it has no text tower, as CLIP and SigLIP do.")
+        self.pixels, self.tokenizer = hub.image_processor(), hub.tokenizer()
+        self.photos = FeatureCache(self)
+
+    def __call__(self, images: Sequence[Image]) -> NDArray[np.float16]:
+        with torch.inference_mode(), self.hardware.autocast():
+            found = self.model.get_image_features(self.pixels(images).to(self.hardware.device))
+        return F.normalize(found.pooler_output.float())[:, None].half().cpu().numpy()
+
+    def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        config = self.model.config
+        # SigLIP reads its last position, so it needs the full padding that it was trained with.
+        siglip = "siglip" in config.model_type
+        tokens = self.tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length" if siglip else True,
+            truncation=True,
+            max_length=config.text_config.max_position_embeddings,
+            return_attention_mask=not siglip,
+            return_tensors="pt",
+        )
+        with torch.inference_mode(), self.hardware.autocast():
+            found = self.model.get_text_features(**tokens.to(self.hardware.device))
+        return F.normalize(found.pooler_output.float()).cpu().numpy()
+
+
+class ImageText(Metric):
+    """max(cosine, 0). CLIPScore (Hessel et al., 2021) is 2.5 times this, after a prompt."""
+
+    def __init__(self, embedder: Embedder, examples: Sequence[Example]) -> None:
+        self.embedder, self.examples, self.settings = embedder, examples, embedder.settings
+        embedder.photos.check(examples)
+        embedder.photos.fill()
+
+    def statistics(self, outputs: Texts, items: Ints) -> Floats:
+        scores = np.zeros(len(items))
+        rows = [row for row, text in enumerate(outputs.texts) if text.strip()]
+        with track("Reading captions", len(rows)) as advance:
+            for start in range(0, len(rows), TEXTS_PER_BATCH):
+                batch = rows[start : start + TEXTS_PER_BATCH]
+                photos = self.embedder.photos[[self.examples[item] for item in items[batch]]]
+                texts = self.embedder.texts([outputs.texts[row] for row in batch])
+                scores[batch] = (photos[:, 0] * texts).sum(1).clip(min=0)
+                advance(len(batch))
+        return self.averaged(scores)
+
+
+class PhotoMetrics:
+    """Factories for the metrics that look at photos. A model is loaded only if one is wanted."""
+
+    def __init__(self, wanted: Collection[str | None], model: str, hardware: Hardware) -> None:
+        self.embedder = Embedder(model, hardware) if IMAGE_TEXT in wanted else None
+
+    def __call__(self, examples: Sequence[Example]) -> Factories:
+        if (embedder := self.embedder) is None:
+            return {}
+        return {IMAGE_TEXT: lambda references: ImageText(embedder, examples)}

@@ -1,0 +1,44 @@
+"""Several policies decoding as one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seqcritic.data.batches import Batch
+from seqcritic.formats.example import Example
+from seqcritic.models.policy import Decoder
+from seqcritic.search.frontier import generable
+
+
+class Ensemble:
+    """Averages its members' probabilities. They share a vocabulary, and may differ in all else."""
+
+    def __init__(self, members: Sequence[Decoder]) -> None:
+        self.members, self.tokenizer = members, members[0].tokenizer
+
+    @property
+    def training(self) -> bool:
+        return any(member.training for member in self.members)
+
+    def train(self, mode: bool = True) -> None:
+        for member in self.members:
+            member.train(mode)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return self.members[0].collate(examples)
+
+    def encode(self, batch: Batch) -> list[Any]:
+        return [member.encode(member.collate(batch.examples)) for member in self.members]
+
+    def start(self, encoded: list[Any], width: int, max_length: int) -> list[Any]:
+        return [m.start(e, width, max_length) for m, e in zip(self.members, encoded, strict=True)]
+
+    def step(self, state: list[Any], tokens: Tensor) -> tuple[Tensor, list[Any]]:
+        steps = [member.step(own, tokens) for member, own in zip(self.members, state, strict=True)]
+        log_probs = [generable(logits, self.tokenizer.banned).log_softmax(1) for logits, _ in steps]
+        return torch.stack(log_probs).logsumexp(0), [own for _, own in steps]
+
+    def select(self, state: list[Any], rows: Tensor) -> list[Any]:
+        return [member.select(own, rows) for member, own in zip(self.members, state, strict=True)]
