@@ -116,6 +116,8 @@ WAYS = {
     "semicolons": lambda p: table(p / "a.csv", [("My photos",), (), *HEADED], delimiter=";"),
     "utf-16": lambda p: table(p / "a.txt", HEADED, "utf-16", delimiter="\t"),
     "bare tsv": lambda p: write(p / "a.tsv", "".join(f"{n}\t{c}\n" for n, c in PAIRS)),
+    "numbered": lambda p: table(p / "a.txt", [(f"{n}#1", c) for n, c in PAIRS], delimiter="\t"),
+    "spaced": lambda p: write(p / "a.txt", "".join(f"{n}#zhc#0 {c}\n" for n, c in PAIRS)),
     "bars": lambda p: write(p / "a.csv", "".join(f"{c}| {n}\n" for n, c in HEADED)),
     "wide": lambda p: table(
         p / "a.csv",
@@ -191,7 +193,7 @@ def test_an_old_encoding_is_refused_until_it_is_named(tmp_path):
         ("a.jsonl", '{"image": "000.jpg", "text": "a"}\n{"image"\n', r"a\.jsonl:2: not valid JSON"),
         ("a.jsonl", '{"image": "000.jpg", "text": null}\n', r"a\.jsonl:1: the caption is missing"),
         ("a.json", '{"annotations": [{"caption": "a"}]}', r"annotations\[0\]: 'image_id' is miss"),
-        ("a.txt", "000.jpg#0\ta dog\nstray\n", r"a\.txt:2: expected image#number"),
+        ("a.txt", "000.jpg#0 a dog\nstray\n", r"a\.txt:2: expected image#number"),
     ],
     ids=lambda value: value[:20],
 )

@@ -35,7 +35,7 @@ def test_ids_match_however_they_are_spelled(coco, tmp_path, spelling):
 def test_plain_lines_take_one_reference_from_each_file(cli, tmp_path):
     (tmp_path / "x.txt").write_text("\n".join(OUTPUTS).replace(" on ", "\u2028on\f"), "utf-8")
     (tmp_path / "1.txt").write_text("".join(refs[0] + "\n" for refs in REFERENCES))
-    (tmp_path / "2.txt").write_bytes(b"the dog is running\r\n\r\n\r\n")
+    (tmp_path / "2.txt").write_bytes(b"the dog is running\r\n\r\n\r\n \r\n")
     refs = ["--refs", tmp_path / "1.txt", "--refs", tmp_path / "2.txt"]
     code, out, _ = cli("score", tmp_path / "x.txt", *refs, "--metrics", "cider-d,bleu", "--json")
     expected = seqcritic.score(OUTPUTS, REFERENCES, "cider-d,bleu").as_json()

@@ -167,6 +167,8 @@ def report(
 
 
 def main() -> None:
+    # Redirected on Windows, stdout would otherwise be in a code page that lacks most scripts.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (InputError, OSError) as error:  # OSError: a full disk, a read-only folder.

@@ -68,20 +68,24 @@ def _keyed(file: TextFile) -> list[Entry] | None:
 
 
 def _by_line(outputs: TextFile, references: list[TextFile]) -> Aligned:
+    # Empty lines past the end of every file's text are an editor's, not items.
+    files = [outputs, *references]
+    count = max(number for file in files for number, _ in [(0, ""), *file.numbered_lines()])
+    count = count if references else len(outputs.lines)
     for file in references:
         if _keyed(file) is not None:
             raise InputError(
                 f"{outputs.path} has no ids, so its lines cannot be matched with the images of "
                 f"{file.path}. Write the outputs as JSON, as generate --out x.json does."
             )
-        if len(file.lines) != len(outputs.lines):
+        if min(len(file.lines), len(outputs.lines)) < count:
             raise InputError(
                 f"{outputs.path} has {len(outputs.lines):,} lines and {file.path} has "
                 f"{len(file.lines):,}. They must match line for line."
             )
     texts, *columns = (
-        [checked_caption(line, f"{file.path}:{n}") for n, line in enumerate(file.lines, 1)]
-        for file in (outputs, *references)
+        [checked_caption(line, f"{file.path}:{n}") for n, line in enumerate(file.lines[:count], 1)]
+        for file in files
     )
     # An item with fewer references than there are files leaves its line empty in the others.
     groups = [list(filter(None, row[1:])) for row in zip(texts, *columns, strict=True)]

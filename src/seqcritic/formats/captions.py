@@ -9,7 +9,7 @@ from seqcritic.errors import InputError, some
 from seqcritic.formats.example import SPLIT_NAMES, Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import is_photo_name
-from seqcritic.formats.tables import DELIMITERS, column_key, read_rows, read_table
+from seqcritic.formats.tables import DELIMITERS, Row, column_key, read_rows, read_table
 
 # In order of preference.
 IMAGE_COLUMNS = (
@@ -21,7 +21,8 @@ CAPTION_COLUMNS = (
 )  # fmt: skip
 MAX_CAPTION_CHARACTERS = 20_000
 
-_TOKEN_LINE = re.compile(r"([^\t#]+)#(?:[a-z]+#)?\d+(?:[\t ]+(.*))?")  # name#0, or name#zhc#0
+_NUMBERED = r"#(?:[a-z]+#)?\d+"  # Flickr8k numbers an image's captions: name#0, or name#zhc#0.
+_SPACED_LINE = re.compile(rf"([^\t#]+){_NUMBERED} +(.*)")
 
 
 @dataclass(slots=True)
@@ -91,24 +92,30 @@ def read_keyed(file: TextFile, columns: Columns) -> list[Entry] | None:
 
     table = read_table(file, lambda header: columns.find(header) is not None)
     if table is None and columns == Columns():
-        first = next(file.numbered_lines(), (0, ""))[1]
-        if (match := _TOKEN_LINE.fullmatch(first)) and (is_photo_name(match[1]) or "\t" in first):
-            return list(_token_lines(file))
-        for delimiter in DELIMITERS:  # A table without a header: image, caption.
-            if delimiter in first and is_photo_name(first.split(delimiter)[0].strip(' "')):
-                table = list(read_rows(file, delimiter, ["image", "caption"], skip=0))
-                break
+        table = _headerless(file)
     if table is None:
         return None
     return list(_records(((f"{file.path}:{n}", row) for n, row in table), columns))
 
 
-def _token_lines(file: TextFile) -> Iterator[Entry]:
+def _headerless(file: TextFile) -> list[Row] | None:
+    """Rows of an image and a caption, if the first line looks like one."""
+    first = next(file.numbered_lines(), (0, ""))[1]
+    for delimiter in DELIMITERS:
+        name, found, _ = first.partition(delimiter)
+        if found and is_photo_name(re.sub(_NUMBERED + "$", "", name.strip(' "'))):
+            rows = list(read_rows(file, delimiter, ["image", "caption"], skip=0))
+            for _, row in rows:
+                row["image"] = re.sub(_NUMBERED + "$", "", row["image"])
+            return rows
+    if not ((match := _SPACED_LINE.fullmatch(first)) and is_photo_name(match[1])):
+        return None
+    rows = []
     for number, line in file.numbered_lines():
-        if not (match := _TOKEN_LINE.fullmatch(line)):
-            raise file.error(number, "expected image#number, a tab and a caption. Correct the row.")
-        place = f"{file.path}:{number}"
-        yield Entry(match[1], match[1], _captions(match[2] or "", place), place)
+        if not (match := _SPACED_LINE.fullmatch(line)):
+            raise file.error(number, "expected image#number and a caption. Correct the row.")
+        rows.append((number, {"image": match[1], "caption": match[2]}))
+    return rows
 
 
 def _json(file: TextFile, columns: Columns) -> Iterator[Entry]:
@@ -188,8 +195,8 @@ def as_id(text: str) -> Id:
 
 def _identifier(row: dict[str, Any], key: str, place: str) -> Id:
     value = row.get(key)
-    if type(value) is int:
-        return value
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return int(value)
     if isinstance(value, str) and value.strip():
         return as_id(value.strip())
     raise InputError(f"{place}: {key!r} is missing, empty or not a name. Fill it in.")

@@ -44,7 +44,7 @@ class TextFile:
             raise self.error(line, f"this is not {self.encoding} text. {remedy}") from None
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            raise self.error(line, f"this is not {self.encoding} text. {remedy}")
+            raise self.error(line, f"holds a NUL character, as UTF-16 text does. {remedy}")
         return text
 
     @cached_property

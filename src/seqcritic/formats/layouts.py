@@ -34,7 +34,7 @@ def find_layout(data: Path, siblings: bool = True) -> Layout:
         raise InputError(f"{data}: no such file or folder. Give a caption file or its folder.")
 
     lists = {}
-    if siblings and files[0].name.lower() == _FLICKR:
+    if siblings and (data.is_dir() or data.name.lower() == _FLICKR):
         for path in sorted(files[0].parent.iterdir()):
             if match := _SPLIT_LIST.fullmatch(path.name):
                 lists[path] = SPLIT_NAMES[match[1].lower()]
@@ -57,6 +57,7 @@ def _caption_files(folder: Path) -> list[Path]:
         if path.suffix.lower() in _SUFFIXES
         and not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
         and not re.match(r"readme|licen[cs]e", path.name, re.IGNORECASE)
+        and not _SPLIT_LIST.fullmatch(path.name)
         and not (path.parent / "run.json").exists()
     )
     tables = [path for path in found if path.suffix.lower() != ".txt"]

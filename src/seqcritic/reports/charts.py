@@ -17,7 +17,7 @@ POINTS = 120
 EXPLAINED = {
     "cross_entropy": ("Cross-entropy", "Nats per reference token, on training batches."),
     "reward": ("Reward", "Of the model's samples on training images, ×100."),
-    "entropy": ("Entropy", "Nats per sampled token. Near 0, samples stop differing."),
+    "entropy": ("Entropy", "Nats per sampled token; at 0, samples are all alike."),
     "length": ("Length", "Tokens per sample, the end included."),
 }
 
@@ -70,6 +70,8 @@ def charts(curves: list[Curve]) -> Iterator[Chart]:
                     and (chosen := curve.offset + curve.result["chosen_step"]) in values
                 ):
                     axes.plot(chosen, values[chosen], "o", ms=11, mfc="none", color=curve.colour)
+            if part == "text":
+                axes.set_ylim(-0.2, max(axes.get_ylim()[1], 5))
             yield Chart(title, explanation, _svg(figure))
 
     for key, (title, explanation) in EXPLAINED.items():

@@ -35,7 +35,7 @@ class Decoding(Settings):
     length_penalty: float | None = Field(default=None, ge=0, le=10)
     groups: int | None = Field(default=None, ge=1)
     diversity: float | None = Field(default=None, ge=0)
-    sample: bool = False
+    sample: bool | None = None
     temperature: float | None = Field(default=None, ge=1e-3)
     top_k: int | None = Field(default=None, ge=1)
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -95,10 +95,9 @@ class Decoding(Settings):
 
 
 def _method(values: dict[str, Any]) -> str:
-    if values.get("mbr") and (values.get("sample") or values.get("beam_size") is None):
-        return "minimum Bayes risk"
-    if values.get("sample"):
-        return "sampling"
+    unchosen = values.get("sample") is None and values.get("beam_size") is None
+    if values.get("sample") or (values.get("mbr") and unchosen):
+        return "minimum Bayes risk" if values.get("mbr") else "sampling"
     if values.get("beam_size") == 1:
         return "greedy decoding"
     return "beam search" if values.get("groups") in (None, 1) else "diverse beam search"

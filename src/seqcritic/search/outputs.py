@@ -49,7 +49,9 @@ def decode(
                 found = decoding.search(policy, batch, None if seed is None else [seed], n_best)
             groups = _candidates(found, policy, len(batch))
             if decoding.mbr:
-                groups = _by_risk(groups, decoding.mbr, decoding.sample, metrics(batch.examples))
+                groups = _by_risk(
+                    groups, decoding.mbr, bool(decoding.sample), metrics(batch.examples)
+                )
             elif not decoding.sample:
                 groups = list(map(_distinct, groups))
             ranked += [sorted(group, key=lambda c: -c.score)[:n_best] for group in groups]
