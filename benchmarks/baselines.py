@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 from timing import machine, median_seconds, row
-from workload import Workload
+from workload import SAMPLES, Workload
 
 import seqcritic
 from seqcritic.formats.run import RunFolder
@@ -30,6 +30,7 @@ options = parser.parse_args()
 
 def train(baseline, seed):
     keys = {"baseline": baseline, "max_steps": options.steps, "validate_every": options.steps}
+    keys["samples"] = SAMPLES
     overrides = {f"self-critical.{key}": value for key, value in keys.items()}
     seqcritic.train(
         None,
@@ -48,7 +49,7 @@ def gradient_variance(work, baseline):
         update.optimizer = torch.optim.Adam([torch.zeros(1), *objective.parameters()])
         for number in range(BATCHES, BATCHES + 100):
             work.policy.zero_grad()
-            update(work.policy.collate(work.examples_of(number)), Progress(0, (number,)), 2e-4)
+            update(work.policy.collate(work.examples_of(number)), Progress(0, (number,)), 1.5e-4)
         state = {key: value.clone() for key, value in objective.state_dict().items()}
     variances = []
     for number in range(BATCHES):

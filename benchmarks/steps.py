@@ -4,13 +4,13 @@ import argparse
 
 import torch
 from timing import machine, median_seconds, peer_cases, row
-from workload import Workload
+from workload import SAMPLES, Workload
 
 from seqcritic.models.hardware import has_bf16
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
-from seqcritic.search.sampling import sample
 from seqcritic.search.outputs import decode
+from seqcritic.search.sampling import sample
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run")
@@ -33,7 +33,7 @@ def beam(precision):
 def drawn(number):
     """Five samples for each image: the same outputs go to both sides' reward."""
     examples = work.examples_of(number)
-    found = sample(policy, policy.collate(examples), 20, samples=5, seed=[number]).sequences
+    found = sample(policy, policy.collate(examples), 20, samples=SAMPLES, seed=[number]).sequences
     outputs = [
         Output(policy.tokenizer.decode(y), y[-1] == policy.tokenizer.eos) for y in found.tolist()
     ]

@@ -8,6 +8,8 @@ from seqcritic.training.recipe import load_recipe
 from seqcritic.training.stages import Context
 from seqcritic.training.trainer import Updater
 
+SAMPLES = 5
+
 
 class Workload:
     def __init__(self, run, batch_size=32, max_length=None):
@@ -24,6 +26,7 @@ class Workload:
         return self.examples[start : start + self.batch_size]
 
     def updater(self, objective, precision="auto", **keys):
+        keys |= {"samples": SAMPLES} if objective == "self-critical" else {}
         overrides = {f"{objective}.{key}": value for key, value in keys.items()}
         stage = next(s for s in load_recipe("captions", overrides).stages if s.name == objective)
         built = stage.build(Context(self.policy, self.examples, self.decoding))

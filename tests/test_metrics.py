@@ -13,6 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from toy import example
 
 import seqcritic
+from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 
@@ -92,3 +93,10 @@ def test_an_unknown_word_token_earns_nothing_against_a_rare_word(stand_in):
     reward = MetricReward(examples, {"cider-d": 1.0, "bleu-1": 1.0, "rouge-l": 1.0})
     found = reward([Output(stand_in, False), Output("ocelot", False)], [examples[0]] * 2)
     assert found[0] < 1e-9 < found[1]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from([*WORDS, "cannot", "Dog's", "\n", "", "é"])).map(" ".join))
+)
+def test_the_shortcut_for_plain_lines_changes_no_token(texts):
+    assert [line.split() for line in tokenize_lines(texts)] == [tokenize(text) for text in texts]

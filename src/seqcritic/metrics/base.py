@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqcritic.metrics.sentences import ORDERS, Floats, Ints, Sentences
-from seqcritic.metrics.tokenizer import tokenize
+from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-EOS = " end"  # No token holds a space.
-
-Split = Callable[[str], list[str]]
+Split = Callable[[str], list[str]]  # No token may hold white space.
 
 
 class Texts:
@@ -26,17 +24,14 @@ class Texts:
         self.texts, self.ended, self._default = texts, ended, default
         self._sentences: dict[Split, Sentences] = {}
 
-    def tokens(self, split: Split | None = None) -> list[list[str]]:
-        rows = list(map(split or self._default, self.texts))
-        for row, ended in zip(rows, self.ended, strict=False):
-            if ended:
-                row.append(EOS)
-        return rows
-
     def split(self, split: Split | None = None, orders: int = ORDERS) -> Sentences:
         split = split or self._default
         if split not in self._sentences:
-            self._sentences[split] = Sentences(self.tokens(split), orders)
+            if split is tokenize:
+                lines = tokenize_lines(self.texts)
+            else:
+                lines = [" ".join(split(text)) for text in self.texts]
+            self._sentences[split] = Sentences(lines, self.ended, orders)
         return self._sentences[split]
 
 

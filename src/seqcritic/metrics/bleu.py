@@ -1,7 +1,6 @@
 """BLEU (Papineni et al., 2002), as coco-caption computes it, and a smoothed form for sentences."""
 
 import numpy as np
-from numba import njit
 
 from seqcritic.metrics.base import Metric, References, Split, Texts
 from seqcritic.metrics.sentences import (
@@ -11,6 +10,7 @@ from seqcritic.metrics.sentences import (
     Ints,
     Ngrams,
     index_keys,
+    kernel,
     position_of,
 )
 
@@ -75,7 +75,7 @@ def brevity_penalty(statistics: Floats) -> Floats:
     return np.exp(np.minimum(1 - 1 / ratio, 0))
 
 
-@njit(cache=True)
+@kernel
 def _match(
     outputs: Ngrams,
     references: Ngrams,
@@ -93,7 +93,7 @@ def _match(
         closest = ref_lengths[item_starts[items[output]]]
         for ref in range(item_starts[items[output]], item_starts[items[output] + 1]):
             for j in range(references.starts[ref], references.starts[ref + 1]):
-                i = position_of(table, outputs.keys, references.keys[j], first, end)
+                i = position_of(table, outputs.keys, references.keys[j], first)
                 if i >= 0:
                     most[i] = max(most[i], references.counts[j])
             nearer = abs(closest - length) - abs(ref_lengths[ref] - length)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from seqcritic.metrics.base import Metric, References, Texts
 from seqcritic.metrics.sentences import (
@@ -15,6 +14,7 @@ from seqcritic.metrics.sentences import (
     Sentences,
     empty_table,
     index_keys,
+    kernel,
     position_of,
     slot_of,
 )
@@ -71,20 +71,20 @@ class CiderD(Metric):
         return self.averaged(scores)
 
 
-@njit(cache=True)
+@kernel
 def _distinct(keys: Ints, starts: Ints, table: Ints, kept: Ints) -> int:
     end = 0
     for item in range(len(starts) - 1):
         first = end
         for position in range(starts[item], starts[item + 1]):
-            slot = slot_of(table, kept, keys[position], first, end)
+            slot = slot_of(table, kept, keys[position], first)
             if table[slot] < first:
                 table[slot], kept[end] = end, keys[position]
                 end += 1
     return end
 
 
-@njit(cache=True)
+@kernel
 def _weigh(
     keys: Ints,
     counts: Ints,
@@ -97,14 +97,14 @@ def _weigh(
 ) -> None:
     for sentence in range(len(starts) - 1):
         for i in range(starts[sentence], starts[sentence + 1]):
-            weights[i] = counts[i] * idf[position_of(table, known, keys[i], 0, len(known))]
+            weights[i] = counts[i] * idf[position_of(table, known, keys[i], 0)]
             scales[sentence, keys[i] & ORDER_BITS] += weights[i] * weights[i]
         for order in range(ORDERS):
             if scales[sentence, order] > 0:
                 scales[sentence, order] = 1 / math.sqrt(scales[sentence, order])
 
 
-@njit(cache=True)
+@kernel
 def _similarity(
     outputs: tuple[Ints, Ints, Floats, Floats, Ints],
     references: tuple[Ints, Ints, Floats, Floats, Ints],
@@ -123,7 +123,7 @@ def _similarity(
         for ref in range(first_ref, end_ref):
             cosines = 0.0
             for j in range(ref_starts[ref], ref_starts[ref + 1]):
-                i = position_of(table, keys, ref_keys[j], first, end)
+                i = position_of(table, keys, ref_keys[j], first)
                 if i >= 0:
                     order = ref_keys[j] & ORDER_BITS
                     clipped = min(weights[i], ref_weights[j]) * ref_weights[j]

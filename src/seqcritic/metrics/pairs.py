@@ -1,7 +1,6 @@
 """Comparing each output with each of its references, for metrics that keep the best one."""
 
 import numpy as np
-from numba import njit
 
 from seqcritic.metrics.base import References
 from seqcritic.metrics.sentences import (
@@ -11,6 +10,7 @@ from seqcritic.metrics.sentences import (
     Ngrams,
     Sentences,
     index_keys,
+    kernel,
     position_of,
 )
 
@@ -68,7 +68,7 @@ def f_score(precision: Floats, recall: Floats, beta: float = 1.0) -> Floats:
     return ratio((1 + beta**2) * precision * recall, beta**2 * precision + recall)
 
 
-@njit(cache=True)
+@kernel
 def _overlap(
     outputs: Ngrams, references: Ngrams, left: Ints, right: Ints, table: Ints, counts: Floats
 ) -> None:
@@ -77,13 +77,13 @@ def _overlap(
         if pair == 0 or left[pair] != left[pair - 1]:
             index_keys(table, outputs.keys, first, end)
         for j in range(references.starts[right[pair]], references.starts[right[pair] + 1]):
-            i = position_of(table, outputs.keys, references.keys[j], first, end)
+            i = position_of(table, outputs.keys, references.keys[j], first)
             if i >= 0:
                 shared = min(outputs.counts[i], references.counts[j])
                 counts[pair, 0, outputs.keys[i] & ORDER_BITS] += shared
 
 
-@njit(cache=True)
+@kernel
 def _subsequences(
     words: Ints,
     firsts: Ints,

@@ -1,13 +1,12 @@
 """Texts as arrays of word and n-gram hashes, the form that every compiled metric reads.
 
 Hashes, unlike vocabulary ids, mean the same in every corpus and leave no word unknown. With 60
-bits, two of a corpus's n-grams are as good as certain to differ.
+bits, two of a corpus's n-grams are as good as certain to differ. Runs store these hashes, so
+changing them changes the run format.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
-from hashlib import blake2b
-from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +15,13 @@ from numpy.typing import NDArray
 
 ORDERS = 4
 ORDER_BITS = 7  # An n-gram's key holds its order, less one, in these bits.
+EOS_HASH = 0x454F53
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-
-class _WordHashes(dict[str, int]):
-    def __missing__(self, word: str) -> int:
-        if len(self) > 1_000_000:
-            self.clear()
-        data = word.encode(errors="surrogatepass")
-        self[word] = int.from_bytes(blake2b(data, digest_size=8).digest(), "little", signed=True)
-        return self[word]
-
-
-_hash_word = _WordHashes().__getitem__
+# Kernels allocate nothing, so they can do without reference counting, which triples their time.
+kernel = njit(cache=True, _nrt=False, error_model="numpy")
 
 
 class Ngrams(NamedTuple):
@@ -44,30 +35,30 @@ class Ngrams(NamedTuple):
 class Sentences:
     """Sentence i is words[starts[i]:starts[i + 1]]."""
 
-    def __init__(self, rows: Sequence[Sequence[str]], orders: int = ORDERS) -> None:
+    def __init__(
+        self, lines: Sequence[str], ended: Sequence[bool] = (), orders: int = ORDERS
+    ) -> None:
+        """Each line is tokens between spaces. Those marked `ended` get an EOS token."""
         self.orders = orders
-        self.starts: Ints = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-        hashes = map(_hash_word, chain.from_iterable(rows))
-        self.words: Ints = np.fromiter(hashes, np.int64, self.starts[-1])
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    @cached_property
-    def lengths(self) -> Ints:
-        return self.starts[1:] - self.starts[:-1]
+        text = np.frombuffer("\n".join([*lines, ""]).encode(errors="surrogatepass"), np.uint8)
+        words = np.empty(len(text) // 2 + len(lines), np.int64)
+        self.starts: Ints = np.zeros(len(lines) + 1, np.int64)
+        _hash_words(text, np.array(ended, np.bool_), words, self.starts)
+        self.words: Ints = words[: self.starts[-1]]
+        self.lengths: Ints = self.starts[1:] - self.starts[:-1]
+        self._longest = int(self.lengths.max(initial=0))
 
     @cached_property
     def ngrams(self) -> Ngrams:
         size = self.orders * len(self.words)
         keys, counts = np.empty(size, np.int64), np.empty(size, np.int64)
-        starts = np.zeros_like(self.starts)
+        starts = np.zeros(len(self.starts), np.int64)
         _count_ngrams(self.words, self.starts, self.orders, self.table(), keys, counts, starts)
         return Ngrams(keys[: starts[-1]], counts[: starts[-1]], starts)
 
     def table(self) -> Ints:
         """Room to index any one sentence's n-grams."""
-        return empty_table(self.orders * self.lengths.max(initial=0))
+        return empty_table(self.orders * self._longest)
 
 
 def empty_table(capacity: int) -> Ints:
@@ -75,35 +66,59 @@ def empty_table(capacity: int) -> Ints:
     return np.full(1 << int(max(4 * capacity, 1024)).bit_length(), -1, np.int64)
 
 
-@njit(cache=True, inline="always")
-def slot_of(table: Ints, keys: Ints, key: int, first: int, end: int) -> int:
-    """The slot that holds the position of `key` in keys[first:end], or a free one.
+@kernel
+def slot_of(table: Ints, keys: Ints, key: int, first: int) -> int:
+    """The slot that holds the position of `key` in keys[first:], or a free one.
 
-    Positions outside that range count as free, so one table serves sentence after sentence
-    without being cleared.
+    Positions below `first` count as free, so one table serves sentence after sentence without
+    being cleared.
     """
     mask = len(table) - 1
     slot = (key >> 3) & mask
-    while first <= table[slot] < end and keys[table[slot]] != key:
+    while table[slot] >= first and keys[table[slot]] != key:
         slot = (slot + 1) & mask
     return slot
 
 
-@njit(cache=True, inline="always")
-def position_of(table: Ints, keys: Ints, key: int, first: int, end: int) -> int:
-    """Where `key` is in keys[first:end], or -1."""
-    position = table[slot_of(table, keys, key, first, end)]
-    return position if first <= position < end else -1
+@kernel
+def position_of(table: Ints, keys: Ints, key: int, first: int) -> int:
+    """Where `key` is in keys[first:], or -1."""
+    position = table[slot_of(table, keys, key, first)]
+    return position if position >= first else -1
 
 
-@njit(cache=True)
+@kernel
 def index_keys(table: Ints, keys: Ints, first: int, end: int) -> None:
     """Make keys[first:end] findable. The table may hold only positions below `first`."""
     for position in range(first, end):
-        table[slot_of(table, keys, keys[position], first, end)] = position
+        table[slot_of(table, keys, keys[position], first)] = position
 
 
-@njit(cache=True)
+@kernel
+def _mix(state: int, value: int) -> int:
+    state = (state ^ value) * 0x2545F4914F6CDD1D
+    return state ^ ((state >> 32) & 0xFFFFFFFF)
+
+
+@kernel
+def _hash_words(
+    text: NDArray[np.uint8], ended: NDArray[np.bool_], words: Ints, starts: Ints
+) -> None:
+    count = sentence = state = 0
+    for i in range(len(text)):
+        if text[i] != 32 and text[i] != 10:
+            state = _mix(state, text[i] + 256)
+            continue
+        if state:
+            words[count], count, state = state, count + 1, 0
+        if text[i] == 10:
+            if sentence < len(ended) and ended[sentence]:
+                words[count], count = EOS_HASH, count + 1
+            sentence += 1
+            starts[sentence] = count
+
+
+@kernel
 def _count_ngrams(
     words: Ints, word_starts: Ints, orders: int, table: Ints, keys: Ints, counts: Ints, starts: Ints
 ) -> None:
@@ -111,12 +126,11 @@ def _count_ngrams(
     for sentence in range(len(word_starts) - 1):
         first, last_word = end, word_starts[sentence + 1]
         for word in range(word_starts[sentence], last_word):
-            state = 0
+            state = 0x1E3779B97F4A7C15
             for order in range(min(orders, last_word - word)):
-                state = (state ^ words[word + order]) * 0x2545F4914F6CDD1D
-                state ^= (state >> 32) & 0xFFFFFFFF
+                state = _mix(state, words[word + order])
                 key = (state & 0x7FFFFFFFFFFFFFF8) | order
-                slot = slot_of(table, keys, key, first, end)
+                slot = slot_of(table, keys, key, first)
                 if table[slot] >= first:
                     counts[table[slot]] += 1
                 else:

@@ -4,11 +4,17 @@ Captions repeat the same few thousand words, so each whitespace-separated chunk 
 rules in `ptb` once and is then looked up.
 """
 
+import re
+from collections.abc import Sequence
+
 from seqcritic.metrics import ptb
 from seqcritic.metrics.characters import is_unspaced
 from seqcritic.metrics.detokenizer import detokenize
+from seqcritic.metrics.ptb_rules import FUSED_WORDS
 
-__all__ = ["detokenize", "is_unspaced", "tokenize"]
+__all__ = ["detokenize", "is_unspaced", "tokenize", "tokenize_lines"]
+
+_PLAIN = re.compile("[a-z ]*+").fullmatch
 
 _MAX_CACHED_CHUNKS = 100_000
 _MAX_CACHED_LENGTH = 40
@@ -36,6 +42,14 @@ def tokenize(text: str) -> list[str]:
     except KeyError:
         return _tokenize_unseen(chunks)
     return tokens
+
+
+def tokenize_lines(texts: Sequence[str]) -> list[str]:
+    """Each text's tokens, between spaces. Most that a model writes are in that form already."""
+    everything = " ".join(texts)
+    if any(word in everything for word in FUSED_WORDS):
+        return [" ".join(tokenize(text)) for text in texts]
+    return [text if _PLAIN(text) else " ".join(tokenize(text)) for text in texts]
 
 
 def _tokenize_unseen(chunks: list[str]) -> list[str]:

@@ -87,7 +87,7 @@ class Stage(Settings):
 class CrossEntropyStage(Stage):
     needs_trained_model: ClassVar[bool] = False
 
-    epochs: int = Field(default=12, ge=1)
+    epochs: int = Field(default=8, ge=1)
     learning_rate: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0.1, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
@@ -97,14 +97,14 @@ class CrossEntropyStage(Stage):
 
 
 class SelfCriticalStage(Stage):
-    epochs: int = Field(default=12, ge=1)
-    learning_rate: float = Field(default=1e-4, gt=0)
+    epochs: int = Field(default=10, ge=1)
+    learning_rate: float = Field(default=1.5e-4, gt=0)
     baseline: Literal[
         "none", "greedy", "beam", "leave-one-out", "batch-mean", "moving-average", "critic"
     ] = "leave-one-out"
     beam_size: Annotated[int | Schedule, _between(1, MAX_BEAM_SIZE)] | None = None
     momentum: float | None = Field(default=None, ge=0, lt=1)
-    samples: int = Field(default=5, ge=1, le=MAX_BEAM_SIZE)
+    samples: int = Field(default=10, ge=1, le=MAX_BEAM_SIZE)
     temperature: Annotated[float | Schedule, _between(0.001, 1000)] = 1.0
     entropy_bonus: Annotated[float | Schedule, _between(0, 1000)] = 0.0
     reward: Mix = Field(default={"cider-d": 1.0})
