@@ -23,7 +23,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("action", choices=["train", "measure"])
 parser.add_argument("run")
 parser.add_argument("--out", type=Path, required=True)
-parser.add_argument("--steps", type=int, default=376)
+parser.add_argument("--steps", type=int, default=752)
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
 options = parser.parse_args()
 

@@ -14,9 +14,7 @@ SETTINGS = [
     {"beam": 10, "length_penalty": 0.5},
     {"beam": 3, "length_penalty": 0.5, "no_repeat": 3},
     {"beam": 10, "mbr": "cider-d"},
-    {"mbr": "cider-d", "samples": 16, "temperature": 0.7},
-    {"mbr": "cider-d", "samples": 64, "temperature": 0.7},
-    {"mbr": "cider-d", "samples": 64, "temperature": 1.0},
+    *({"mbr": "cider-d", "samples": 32, "temperature": t} for t in (0.5, 1.0)),
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

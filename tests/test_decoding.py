@@ -93,6 +93,7 @@ def test_an_ensemble_searches_the_mean_of_its_members_probabilities():
 @pytest.mark.parametrize("search", [{"sample": True}, {"beam_size": 12}])
 def test_minimum_bayes_risk_equals_a_double_loop(search):
     model = toy_model(1, sharpness=1)
+    search = {**search, "temperature": 1.0} if "sample" in search else search
     pools = decode(model, EXAMPLES, Decoding(max_length=6, **search), seed=0, n_best=12)
     settings = Decoding(
         max_length=6, mbr="rouge-l", **search, samples=12 if "sample" in search else None

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help starts at once."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -169,6 +171,10 @@ def report(
 def main() -> None:
     # Redirected on Windows, stdout would otherwise be in a code page that lacks most scripts.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Imports and references are long-lived objects, and searching them for garbage over and over,
+    # then once more on exit, takes a quarter of a short command's time.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:  # OSError: a full disk, a read-only folder.

@@ -43,9 +43,17 @@ class HubModel:
 
     def _download(self, revision: str | None, patterns: list[str]) -> Path:
         from huggingface_hub import snapshot_download
+        from huggingface_hub.utils.tqdm import tqdm
+
+        class Patient(tqdm):
+            """No bar for files that are here already."""
+
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                super().__init__(*arguments, **options, delay=2)
 
         try:
-            return Path(snapshot_download(self.name, revision=revision, allow_patterns=patterns))
+            options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Patient}
+            return Path(snapshot_download(self.name, revision=revision, **options))
         except Exception as error:  # The hub's client raises its HTTP library's errors as well.
             raise self.unusable(error) from None
 

@@ -16,7 +16,6 @@ from seqcritic.search.sampling import greedy, sample
 from seqcritic.settings import Settings
 
 MAX_BEAM_SIZE = 256
-MBR_SAMPLES = 64
 
 # The keys that each search reads, with their defaults.
 _BEAM = {"beam_size": 3, "length_penalty": 0.5}
@@ -25,7 +24,7 @@ _KEYS: dict[str, dict[str, Any]] = {
     "beam search": {**_BEAM, "groups": None},
     "diverse beam search": {**_BEAM, "groups": None, "diversity": 0.5},
     "sampling": {"temperature": 1.0, "top_k": None, "top_p": 1.0},
-    "minimum Bayes risk": {"temperature": 1.0, "top_k": None, "top_p": 1.0, "samples": MBR_SAMPLES},
+    "minimum Bayes risk": {"temperature": 0.5, "top_k": None, "top_p": 1.0, "samples": 32},
 }
 _SEARCH_KEYS = {key for keys in _KEYS.values() for key in keys}
 
