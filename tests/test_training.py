@@ -11,6 +11,7 @@ from conftest import TINY
 from safetensors.torch import load_file
 
 import seqcritic
+from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
 from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.run import RunFolder
@@ -179,3 +180,25 @@ def test_an_objective_works_in_a_plain_loop(run, shapes):
             rewards.append(chunk.statistics["reward"][0])
         optimizer.step()
     assert min(rewards[-5:]) > max(rewards[:5])
+
+
+def test_photos_that_the_starting_weights_saw_are_never_held_out(run, shapes, tmp_path):
+    keys = ["data.split_seed=1", "self-critical.max_steps=1"]
+    more = write_shapes(tmp_path / "more", 200)  # The first 120 are the same pictures.
+    out = tmp_path / "b"
+    seqcritic.train(more, out, recipe="self-critical", start_from=run, overrides=keys)
+    seen = {example.id for example in load_dataset(shapes).splits["train"]}
+    drawn = [example.id for example in load_dataset(more, split_seed=1).splits["test"]]
+    rows = json.loads(RunFolder(out).outputs_file("self-critical", "test").read_text())
+    assert (
+        [row["image_id"] for row in rows] == [name for name in drawn if name not in seen] != drawn
+    )
+    assert seqcritic.evaluate(out).items == len(rows)
+
+
+def test_from_refuses_captions_in_words_that_the_model_lacks(run, shapes, tmp_path):
+    (data := tmp_path / "a.jsonl").write_text(
+        shapes.read_text().replace(" ", "z ").replace(",z", ",").replace(":z", ":")
+    )
+    with pytest.raises(InputError, match="knows only"):
+        seqcritic.train(data, tmp_path / "r", images=shapes.parent, start_from=run)

@@ -128,7 +128,9 @@ class Captioner:
                     f"The {name} split of {source.path} has changed since this run was trained. "
                     "Restore it, or name it with --data to score it as it is now."
                 )
-            say(f"This is not the {name} split that the run was trained beside.")
+            seen, digests = self.run.trained_on(), self._caches[0].digests
+            count = sum(digests[example.source] in seen for example in examples)
+            say(f"This is not the run's own {name} split; it trained on {count:,} of these photos.")
         say(f"Scoring the {self.stage} stage on the {name} split.")
         found = self._decode(examples, settings, self.recipe.general.seed, photo_metrics, 1)
         texts = [candidates[0].text for candidates in found]

@@ -1,8 +1,6 @@
 """Everything that `train` settles and checks before the long work starts."""
 
-import math
-from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -12,25 +10,23 @@ import tomli_w
 from seqcritic.api.source import DataSource, fingerprint
 from seqcritic.api.stored import StoredStage
 from seqcritic.data.features import FeatureCache
-from seqcritic.data.vocabulary import Vocabulary, usual_min_count
+from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.errors import InputError, some
 from seqcritic.formats.dataset import Dataset
+from seqcritic.formats.example import Id
 from seqcritic.formats.files import write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
-from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.progress import say
 from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.training.fitting import fit_to_text
 from seqcritic.training.recipe import Recipe, load_recipe
 from seqcritic.version import __version__
-
-MAX_WORDS_PER_IMAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -77,6 +73,9 @@ class Job:
         write_json(run.vocabulary_file, self.vocabulary.words)
         own_ids, digests = [e for e in examples if e.id != e.source.name], self.features.digests
         write_json(run.ids_file, {id_key(e.source, digests[e.source]): e.id for e in own_ids})
+        seen = {digests[example.source] for example in self.dataset.splits["train"]}
+        seen |= self.origin.run.trained_on() if self.origin else set()
+        write_text(run.seen_file, "".join(f"{photo.hex()}\n" for photo in sorted(seen)))
         counted = Frequencies.of(References(e.references for e in self.dataset.splits["train"]))
         run.write_frequencies(counted.keys, counted.counts, counted.items)
         write_json(run.gallery_file, gallery_of(self.dataset))
@@ -98,7 +97,6 @@ def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: Ru
         run.check_unused()
 
     dataset = source.load(recipe.data)
-    vocabulary = _fit_to_text(recipe, dataset, origin)
     # A resumed or continued run keeps its encoder, even if the hub has moved on.
     earlier = run if run.is_started else origin.run if origin else None
     pinned = earlier.header()["encoder"] if earlier else {}
@@ -108,6 +106,13 @@ def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: Ru
     photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
     features = FeatureCache(encoder)
     features.check([example for split in dataset.splits.values() for example in split])
+
+    if origin and (leaked := _leaked(dataset, features, origin.run)):
+        source = replace(source, not_held_out=[*source.not_held_out, *leaked])
+        dataset = source.load(recipe.data)
+    vocabulary = fit_to_text(
+        recipe, dataset.splits["train"], origin.vocabulary() if origin else None
+    )
 
     sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
     notes = [
@@ -133,52 +138,36 @@ def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: Ru
 def _inherit(recipe: Recipe, origin: StoredStage) -> None:
     """Give the recipe the origin's model, and its data and decoding keys where it sets none."""
     theirs = origin.recipe()
-    for key, wanted in recipe.given["model"].items():
-        found = getattr(theirs.model, key)
+    for key in recipe.given["model"]:
+        wanted, found = getattr(recipe.model, key), getattr(theirs.model, key)
         if key != "dropout" and wanted != found:
             raise InputError(
                 f"model.{key} is {wanted!r}, but the model in {origin.run.path} has {found!r}. "
                 "With --from, leave it out."
             )
-    recipe.model = theirs.model.model_copy(update=recipe.given["model"])
+    recipe.model = theirs.model.model_copy(
+        update={key: getattr(recipe.model, key) for key in recipe.given["model"]}
+    )
+    theirs.decoding.max_length = None  # It follows from the data, which may be other data.
     recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
     recipe.data = theirs.data.model_copy(update=recipe.given["data"])
+
+
+def _leaked(dataset: Dataset, features: FeatureCache, origin: RunFolder) -> list[Id]:
+    """Held-out photos that the starting weights were trained on."""
+    seen, theirs = origin.trained_on(), origin.header()["splits"]
+    return [
+        example.id
+        for name, examples in dataset.splits.items()
+        if name != "train" and fingerprint(examples, features) != theirs.get(name)
+        for example in examples
+        if features.digests[example.source] in seen
+    ]
 
 
 def _described(origin: StoredStage) -> dict[str, str]:
     weights = digest(origin.run.weights_file(origin.stage)).hex()
     return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
-
-
-def _fit_to_text(recipe: Recipe, dataset: Dataset, origin: StoredStage | None) -> Vocabulary:
-    """The vocabulary and the length limit, from the training split alone."""
-    counts: Counter[str] = Counter()
-    lengths = []
-    for example in dataset.splits["train"]:
-        captions = [tokenize(text) for text in example.references]
-        sizes = [len(words) for words in captions]
-        if max(sizes) >= MAX_LENGTH or sum(sizes) > MAX_WORDS_PER_IMAGE:
-            raise InputError(
-                f"{example.place}: {example.id} is past the limit of {MAX_LENGTH - 1:,} words a "
-                f"caption or {MAX_WORDS_PER_IMAGE:,} an image. Shorten or remove captions."
-            )
-        lengths += sizes
-        for words in captions:
-            counts.update(words)
-    if recipe.decoding.max_length is None:
-        # Room for all but one caption in a thousand, and for its EOS.
-        longest = sorted(lengths)[math.ceil(0.999 * len(lengths)) - 1]
-        recipe.decoding = recipe.decoding.changed(max_length=longest + 1)
-    if origin:
-        return origin.vocabulary()
-    recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
-    vocabulary = Vocabulary.from_counts(counts, recipe.model.min_count)
-    if not vocabulary.words:
-        raise InputError(
-            f"No word occurs {recipe.model.min_count} times in the training captions. "
-            "Check the captions, or lower model.min_count."
-        )
-    return vocabulary
 
 
 def _shared_photos(dataset: Dataset, features: FeatureCache) -> list[str]:

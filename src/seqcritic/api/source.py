@@ -11,7 +11,7 @@ from seqcritic.data.features import FeatureCache
 from seqcritic.errors import InputError
 from seqcritic.formats.captions import Columns
 from seqcritic.formats.dataset import Dataset, load_dataset
-from seqcritic.formats.example import Example
+from seqcritic.formats.example import Example, Id
 from seqcritic.formats.run import RunFolder
 from seqcritic.training.recipe import Data
 
@@ -25,6 +25,7 @@ class DataSource:
     source: str | None = None
     targets: Sequence[str] = ()
     encoding: str = "utf-8"
+    not_held_out: Sequence[Id] = ()
 
     @classmethod
     def of(
@@ -57,6 +58,7 @@ class DataSource:
             encoding=self.encoding,
             max_missing=settings.max_missing,
             split_seed=settings.split_seed,
+            not_held_out=self.not_held_out,
         )
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.captions import Columns, Entry, read_captions
-from seqcritic.formats.example import SPLITS, Example
+from seqcritic.formats.example import SPLITS, Example, Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import Layout, find_layout
 from seqcritic.formats.photos import PhotoFinder
@@ -57,7 +58,9 @@ def load_dataset(
     encoding: str = "utf-8",
     max_missing: float = 0.02,
     split_seed: int = 0,
+    not_held_out: Collection[Id] = (),
 ) -> Dataset:
+    """The images in `not_held_out` train, whatever split the data gives them."""
     layout = find_layout(data)
     finder = PhotoFinder(images or layout.root)
     by_path: dict[Path, Entry] = {}
@@ -90,11 +93,19 @@ def load_dataset(
         example = Example(entry.id, path, tuple(entry.captions), entry.place, entry.columns)
         groups.setdefault(entry.split, []).append(example)
     splits = _complete_splits(groups, layout, split_seed, notes)
+    if moved := set(not_held_out):
+        for name in list(splits)[1:]:
+            splits["train"] += [example for example in splits[name] if example.id in moved]
+            splits[name] = [example for example in splits[name] if example.id not in moved]
+        notes.append(
+            f"Moved {len(moved):,} held-out photo(s) to the training split, because the starting "
+            "weights were trained on them."
+        )
     for name, examples in splits.items():
         if len(examples) < HELD_OUT_AT_LEAST:
             raise InputError(
                 f"{data}: the {name} split has {len(examples)} image(s), and each split needs "
-                f"{HELD_OUT_AT_LEAST} or more. Add images."
+                f"{HELD_OUT_AT_LEAST} or more. Add images.{f' {notes[-1]}' * bool(moved)}"
             )
     return Dataset(splits, notes)
 

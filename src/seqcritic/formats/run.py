@@ -23,6 +23,7 @@ class RunFolder:
         self.recipe_file = self.path / "recipe.toml"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.frequencies_file = self.path / "frequencies.npz"
+        self.seen_file = self.path / "trained_on.txt"
         self.ids_file = self.path / "image_ids.json"
         self.gallery_file = self.path / "gallery.json"
         self.log_file = self.path / "log.jsonl"
@@ -105,6 +106,10 @@ class RunFolder:
 
     def gallery(self) -> list[dict[str, Any]]:
         return TextFile(self.gallery_file).json()
+
+    def trained_on(self) -> set[bytes]:
+        """Digests of the photos that these weights were trained on, in this run or before it."""
+        return set(map(bytes.fromhex, TextFile(self.seen_file).lines))
 
     def frequencies(self) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
         """The training split's n-gram hashes, how many items hold each, and how many there are."""

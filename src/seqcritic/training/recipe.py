@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile
@@ -20,6 +20,10 @@ from seqcritic.training.stages import STAGES, Stage
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 
 Overrides = Mapping[str, Any] | Iterable[str]
+# A run is used from other working folders, so it keeps a folder's whole path.
+ModelName = Annotated[
+    str, AfterValidator(lambda n: str(Path(n).resolve()) if Path(n).is_dir() else n)
+]
 
 
 def _listed(names: Any) -> list[str]:
@@ -32,7 +36,7 @@ class General(Settings):
     precision: Precision = "auto"
     score_test: bool = True
     metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default=list(CAPTION_METRICS))
-    image_text_model: str = IMAGE_TEXT_MODEL
+    image_text_model: ModelName = IMAGE_TEXT_MODEL
 
 
 class Data(Settings):
@@ -42,7 +46,7 @@ class Data(Settings):
 
 class Model(Settings):
     kind: Literal["transformer"] = "transformer"
-    encoder: str = "facebook/dinov2-small"
+    encoder: ModelName = "facebook/dinov2-small"
     grid: int = Field(default=4, ge=1, le=32)
     layers: int = Field(default=3, ge=1)
     width: int = Field(default=256, ge=1)
