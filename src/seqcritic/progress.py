@@ -4,10 +4,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Protocol
 
 LINE_EVERY_SECONDS = 20.0
+
+_tracking = ContextVar("tracking", default=False)
 
 
 class Advance(Protocol):
@@ -21,10 +24,20 @@ def say(message: str) -> None:
 @contextmanager
 def track(title: str, total: int, done: int = 0) -> Iterator[Advance]:
     """A bar with the time left; in a log file, an occasional line instead."""
-    if not sys.stderr.isatty():
-        yield _lines(title, total, done)
+    if _tracking.get():  # Work inside a tracked job would draw over that job's bar.
+        yield lambda amount=1, detail="": None
         return
+    token = _tracking.set(True)
+    try:
+        shown = _bar if sys.stderr.isatty() else _lines
+        with shown(title, total, done) as advance:
+            yield advance
+    finally:
+        _tracking.reset(token)
 
+
+@contextmanager
+def _bar(title: str, total: int, done: int) -> Iterator[Advance]:
     from rich import progress
     from rich.console import Console
 
@@ -43,7 +56,8 @@ def track(title: str, total: int, done: int = 0) -> Iterator[Advance]:
         yield lambda amount=1, detail="": bar.update(task, advance=amount, detail=detail)
 
 
-def _lines(title: str, total: int, done: int) -> Advance:
+@contextmanager
+def _lines(title: str, total: int, done: int) -> Iterator[Advance]:
     first, started = done, time.monotonic()
     shown = started
 
@@ -56,4 +70,4 @@ def _lines(title: str, total: int, done: int) -> Advance:
             left = timedelta(seconds=round((now - started) / (done - first) * (total - done)))
             say(f"{title}: {done}/{total}, {left} left  {detail}".rstrip())
 
-    return advance
+    yield advance

@@ -47,9 +47,10 @@ class Job:
         stored, differences = run.header(), []
         if run.recipe_file.exists():
             old, new = load_recipe(run.recipe_file).flat(), self.recipe.flat()
+            keys = old | new if old["stages"] == new["stages"] else ["stages"]
             differences += [
                 f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
-                for key in sorted(old | new, key=lambda key: key != "stages")
+                for key in keys
                 if old.get(key) != new.get(key)
             ]
         differences += [
