@@ -9,6 +9,7 @@ from seqcritic.metrics.sentences import (
     Floats,
     Ints,
     Ngrams,
+    Table,
     index_keys,
     kernel,
     position_of,
@@ -82,7 +83,7 @@ def _match(
     ref_lengths: Ints,
     item_starts: Ints,
     items: Ints,
-    table: Ints,
+    table: Table,
     most: Ints,
     statistics: Floats,
 ) -> None:

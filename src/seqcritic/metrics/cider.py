@@ -12,6 +12,7 @@ from seqcritic.metrics.sentences import (
     Ints,
     Ngrams,
     Sentences,
+    Table,
     empty_table,
     index_keys,
     kernel,
@@ -42,7 +43,9 @@ class Frequencies:
         once_per_item = np.empty_like(ngrams.keys)
         size = _distinct(ngrams.keys, starts, empty_table(np.diff(starts).max()), once_per_item)
         keys, counts = np.unique(once_per_item[:size], return_counts=True)
-        return cls(keys[counts > 1], counts[counts > 1].astype(np.int64), len(references), source)
+        # Commonest first: most look-ups then land on few cache lines, at their first probe.
+        kept = np.argsort(-counts, kind="stable")[: (counts > 1).sum()]
+        return cls(keys[kept], counts[kept].astype(np.int64), len(references), source)
 
     def weigh(self, ngrams: Ngrams) -> tuple[Floats, Floats]:
         """Each n-gram's tf-idf weight, and 1 / norm (0 for none) as [sentences, orders]."""
@@ -72,7 +75,7 @@ class CiderD(Metric):
 
 
 @kernel
-def _distinct(keys: Ints, starts: Ints, table: Ints, kept: Ints) -> int:
+def _distinct(keys: Ints, starts: Ints, table: Table, kept: Ints) -> int:
     end = 0
     for item in range(len(starts) - 1):
         first = end
@@ -89,12 +92,16 @@ def _weigh(
     keys: Ints,
     counts: Ints,
     starts: Ints,
-    table: Ints,
+    table: Table,
     known: Ints,
     idf: Floats,
     weights: Floats,
     scales: Floats,
 ) -> None:
+    # Only to fetch what the loop below reads: with no branch between them, cache misses overlap.
+    for i in range(len(keys) if len(known) else 0):
+        position = table[(keys[i] >> 3) & (len(table) - 1)]
+        weights[i] = known[position] + idf[position]
     for sentence in range(len(starts) - 1):
         for i in range(starts[sentence], starts[sentence + 1]):
             weights[i] = counts[i] * idf[position_of(table, known, keys[i], 0)]
@@ -110,7 +117,7 @@ def _similarity(
     references: tuple[Ints, Ints, Floats, Floats, Ints],
     item_starts: Ints,
     items: Ints,
-    table: Ints,
+    table: Table,
     scores: Floats,
 ) -> None:
     keys, starts, weights, scales, lengths = outputs

@@ -9,6 +9,7 @@ from seqcritic.metrics.sentences import (
     Ints,
     Ngrams,
     Sentences,
+    Table,
     index_keys,
     kernel,
     position_of,
@@ -70,7 +71,7 @@ def f_score(precision: Floats, recall: Floats, beta: float = 1.0) -> Floats:
 
 @kernel
 def _overlap(
-    outputs: Ngrams, references: Ngrams, left: Ints, right: Ints, table: Ints, counts: Floats
+    outputs: Ngrams, references: Ngrams, left: Ints, right: Ints, table: Table, counts: Floats
 ) -> None:
     for pair in range(len(left)):
         first, end = outputs.starts[left[pair]], outputs.starts[left[pair] + 1]

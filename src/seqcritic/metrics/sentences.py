@@ -19,6 +19,7 @@ EOS_HASH = 0x454F53
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Table = NDArray[np.int32]
 
 # Kernels allocate nothing, so they can do without reference counting, which triples their time.
 kernel = njit(cache=True, _nrt=False, error_model="numpy")
@@ -56,18 +57,18 @@ class Sentences:
         _count_ngrams(self.words, self.starts, self.orders, self.table(), keys, counts, starts)
         return Ngrams(keys[: starts[-1]], counts[: starts[-1]], starts)
 
-    def table(self) -> Ints:
+    def table(self) -> Table:
         """Room to index any one sentence's n-grams."""
         return empty_table(self.orders * self._longest)
 
 
-def empty_table(capacity: int) -> Ints:
+def empty_table(capacity: int) -> Table:
     """A hash table of positions in an array of keys. Sparse, so that a first probe decides."""
-    return np.full(1 << int(max(4 * capacity, 1024)).bit_length(), -1, np.int64)
+    return np.full(1 << int(max(4 * capacity, 1024)).bit_length(), -1, np.int32)
 
 
 @kernel
-def slot_of(table: Ints, keys: Ints, key: int, first: int) -> int:
+def slot_of(table: Table, keys: Ints, key: int, first: int) -> int:
     """The slot that holds the position of `key` in keys[first:], or a free one.
 
     Positions below `first` count as free, so one table serves sentence after sentence without
@@ -81,14 +82,14 @@ def slot_of(table: Ints, keys: Ints, key: int, first: int) -> int:
 
 
 @kernel
-def position_of(table: Ints, keys: Ints, key: int, first: int) -> int:
+def position_of(table: Table, keys: Ints, key: int, first: int) -> int:
     """Where `key` is in keys[first:], or -1."""
     position = table[slot_of(table, keys, key, first)]
     return position if position >= first else -1
 
 
 @kernel
-def index_keys(table: Ints, keys: Ints, first: int, end: int) -> None:
+def index_keys(table: Table, keys: Ints, first: int, end: int) -> None:
     """Make keys[first:end] findable. The table may hold only positions below `first`."""
     for position in range(first, end):
         table[slot_of(table, keys, keys[position], first)] = position
@@ -120,7 +121,13 @@ def _hash_words(
 
 @kernel
 def _count_ngrams(
-    words: Ints, word_starts: Ints, orders: int, table: Ints, keys: Ints, counts: Ints, starts: Ints
+    words: Ints,
+    word_starts: Ints,
+    orders: int,
+    table: Table,
+    keys: Ints,
+    counts: Ints,
+    starts: Ints,
 ) -> None:
     end = 0
     for sentence in range(len(word_starts) - 1):

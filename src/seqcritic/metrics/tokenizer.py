@@ -4,7 +4,6 @@ Captions repeat the same few thousand words, so each whitespace-separated chunk 
 rules in `ptb` once and is then looked up.
 """
 
-import re
 from collections.abc import Sequence
 
 from seqcritic.metrics import ptb
@@ -14,7 +13,7 @@ from seqcritic.metrics.ptb_rules import FUSED_WORDS
 
 __all__ = ["detokenize", "is_unspaced", "tokenize", "tokenize_lines"]
 
-_PLAIN = re.compile("[a-z ]*+").fullmatch
+_PLAIN = b"abcdefghijklmnopqrstuvwxyz "
 
 _MAX_CACHED_CHUNKS = 100_000
 _MAX_CACHED_LENGTH = 40
@@ -46,10 +45,14 @@ def tokenize(text: str) -> list[str]:
 
 def tokenize_lines(texts: Sequence[str]) -> list[str]:
     """Each text's tokens, between spaces. Most that a model writes are in that form already."""
-    everything = " ".join(texts)
-    if any(word in everything for word in FUSED_WORDS):
-        return [" ".join(tokenize(text)) for text in texts]
-    return [text if _PLAIN(text) else " ".join(tokenize(text)) for text in texts]
+    everything = "\n".join(texts)
+    # What is left of each line without its plain letters and spaces.
+    rests = everything.encode(errors="replace").translate(None, _PLAIN).split(b"\n")
+    if len(rests) != len(texts) or any(word in everything for word in FUSED_WORDS):
+        rests = [b"?"] * len(texts)
+    return [
+        " ".join(tokenize(text)) if rest else text for text, rest in zip(texts, rests, strict=True)
+    ]
 
 
 def _tokenize_unseen(chunks: list[str]) -> list[str]:
