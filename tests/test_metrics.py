@@ -13,6 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from toy import example
 
 import seqcritic
+from seqcritic.metrics.sentences import Sentences
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
@@ -100,3 +101,11 @@ def test_an_unknown_word_token_earns_nothing_against_a_rare_word(stand_in):
 )
 def test_the_shortcut_for_plain_lines_changes_no_token(texts):
     assert [line.split() for line in tokenize_lines(texts)] == [tokenize(text) for text in texts]
+
+
+def test_ngram_hashes_are_the_ones_that_stored_runs_hold():
+    assert Sentences(["café 狗"]).ngrams.keys.tolist() == [
+        3153580132029323664,
+        8089940444625108945,
+        1490183913333780520,
+    ]

@@ -45,9 +45,8 @@ def rewards(outputs):
 def exact_gradient(model, max_length, temperature=1.0, entropy_bonus=0.0, item=ITEM):
     every = all_outputs(max_length)
     log_probs = plain_log_probs(model, item, every, temperature)
-    expected = gradient(
-        (log_probs.exp() * (rewards(every) - entropy_bonus * log_probs)).sum(), model
-    )
+    bonus = -entropy_bonus * log_probs / torch.tensor([len(output) for output in every])
+    expected = gradient((log_probs.exp() * (rewards(every) + bonus)).sum(), model)
     assert expected.norm() > 0.01
     return expected
 

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqcritic.metrics.sentences import ORDERS, Floats, Ints, Sentences
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 Split = Callable[[str], list[str]]  # No token may hold white space.
 
@@ -70,8 +66,8 @@ class Metric:
         return self.item_scores(statistics)
 
     @staticmethod
-    def averaged(scores: "ArrayLike") -> Floats:
+    def averaged(scores: Floats | list[float]) -> Floats:
         """The statistics of a metric that is a mean over items."""
-        statistics = np.ones((np.size(scores), 2))
-        statistics[:, 0] = scores
+        statistics = np.empty((len(scores), 2))
+        statistics[:, 0], statistics[:, 1] = scores, 1
         return statistics

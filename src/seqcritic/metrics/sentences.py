@@ -41,13 +41,12 @@ class Sentences:
     ) -> None:
         """Each line is tokens between spaces. Those marked `ended` get an EOS token."""
         self.orders = orders
-        text = np.frombuffer("\n".join([*lines, ""]).encode(errors="surrogatepass"), np.uint8)
+        text = "\n".join([*lines, ""]).encode(errors="surrogatepass")
         words = np.empty(len(text) // 2 + len(lines), np.int64)
         self.starts: Ints = np.zeros(len(lines) + 1, np.int64)
-        _hash_words(text, np.array(ended, np.bool_), words, self.starts)
+        self.lengths: Ints = np.empty(len(lines), np.int64)
+        self._longest = _hash_words(text, bytes(map(bool, ended)), words, self.starts, self.lengths)
         self.words: Ints = words[: self.starts[-1]]
-        self.lengths: Ints = self.starts[1:] - self.starts[:-1]
-        self._longest = int(self.lengths.max(initial=0))
 
     @cached_property
     def ngrams(self) -> Ngrams:
@@ -64,7 +63,9 @@ class Sentences:
 
 def empty_table(capacity: int) -> Table:
     """A hash table of positions in an array of keys. Sparse, so that a first probe decides."""
-    return np.full(1 << int(max(4 * capacity, 1024)).bit_length(), -1, np.int32)
+    table = np.empty(1 << int(max(4 * capacity, 1024)).bit_length(), np.int32)
+    table.fill(-1)
+    return table
 
 
 @kernel
@@ -102,10 +103,9 @@ def _mix(state: int, value: int) -> int:
 
 
 @kernel
-def _hash_words(
-    text: NDArray[np.uint8], ended: NDArray[np.bool_], words: Ints, starts: Ints
-) -> None:
-    count = sentence = state = 0
+def _hash_words(text: bytes, ended: bytes, words: Ints, starts: Ints, lengths: Ints) -> int:
+    """Returns the longest length."""
+    count = sentence = state = longest = 0
     for i in range(len(text)):
         if text[i] != 32 and text[i] != 10:
             state = _mix(state, text[i] + 256)
@@ -115,8 +115,9 @@ def _hash_words(
         if text[i] == 10:
             if sentence < len(ended) and ended[sentence]:
                 words[count], count = EOS_HASH, count + 1
-            sentence += 1
-            starts[sentence] = count
+            starts[sentence + 1], lengths[sentence] = count, count - starts[sentence]
+            longest, sentence = max(longest, lengths[sentence]), sentence + 1
+    return longest
 
 
 @kernel

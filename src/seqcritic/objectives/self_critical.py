@@ -14,7 +14,7 @@ from seqcritic.search.sampling import sample
 
 
 class SelfCritical(Objective):
-    """Follows the gradient of E[reward] + entropy_bonus × the entropy of whole outputs."""
+    """Follows the gradient of E[reward + entropy_bonus × an output's nats per token]."""
 
     def __init__(
         self,
@@ -46,8 +46,10 @@ class SelfCritical(Objective):
         )
         sequences = drawn.sequences
         earned = rewards_of(sequences, policy, batch, self.reward).to(drawn.log_probs)
-        # Entropy is the expectation of -log p, so its bonus is one more reward.
-        rewards = earned - value_at(self.entropy_bonus, progress.fraction) * drawn.log_probs
+        # Per token, or babbling on to the length limit would earn the most. The bonus itself
+        # depends on the model, and differentiating it gives the 1.
+        surprise = -(drawn.log_probs + 1) / sequences.lengths
+        rewards = earned + value_at(self.entropy_bonus, progress.fraction) * surprise
         rewards = rewards.view(len(batch), self.samples)
 
         forced = None

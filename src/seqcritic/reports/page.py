@@ -43,7 +43,7 @@ def render(runs: Sequence[RunFolder]) -> str:
             captions = run.captions(stage) if result and same_photos else {}
             curve = Curve(colour(len(stages)), offset, records, result)
             stages.append(ShownStage(label, result, captions, curve))
-            offset += len(records)
+            offset += len(records) if len(runs) == 1 else 0  # To compare, all start together.
 
     scored = [stage.result["splits"]["validation"]["scores"] for stage in stages if stage.result]
     templates = Environment(
