@@ -138,3 +138,11 @@ def test_each_family_is_encoded_with_its_own_preprocessing(tmp_path, family):
     assert open_encoder(str(tmp_path), 2, FP32).key != encoder.key
     with pytest.raises(InputError, match="has changed"):
         open_encoder(str(tmp_path), 2, FP32, encoder.revision)
+
+
+def test_an_encoder_that_lacks_weights_is_refused(tmp_path):
+    transformers.ViTModel(transformers.ViTConfig(**VISION)).save_pretrained(tmp_path)
+    transformers.ViTConfig(**{**VISION, "num_hidden_layers": 2}).save_pretrained(tmp_path)
+    transformers.ViTImageProcessorPil(**SQUARE).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="has no weights for"):
+        open_encoder(str(tmp_path), 2, FP32)([Image.new("RGB", (8, 8))])

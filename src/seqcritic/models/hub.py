@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from seqcritic.errors import InputError
+from seqcritic.errors import InputError, some
 from seqcritic.formats.photos import digest
 
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model*.index.json"]
@@ -58,7 +58,11 @@ class HubModel:
             raise self.unusable(error) from None
 
     def model(self, device: torch.device) -> Any:
-        model = self._load("AutoModel", use_safetensors=True, dtype=torch.float32)
+        options = {"use_safetensors": True, "dtype": torch.float32, "output_loading_info": True}
+        model, loading = self._load("AutoModel", **options)
+        # transformers fills in missing weights at random. Only the pooler's go unused.
+        if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+            raise self.unusable(f"it has no weights for {some(missing, 3)}.")
         return model.to(device).eval().requires_grad_(False)
 
     def image_processor(self) -> Any:
