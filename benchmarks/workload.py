@@ -1,9 +1,10 @@
 """A trained run with its training data, cut into fixed batches."""
 
 import seqcritic
-from seqcritic.api.source import DataSource
+from seqcritic.data.batches import epoch_batches
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Progress
+from seqcritic.training.fitting import fit_to_text
 from seqcritic.training.recipe import load_recipe
 from seqcritic.training.stages import Context
 from seqcritic.training.trainer import Updater
@@ -13,26 +14,37 @@ SAMPLES = 5
 
 class Workload:
     def __init__(self, run, batch_size=32, max_length=None):
-        self.captioner = seqcritic.load(run, "cross-entropy", device="cpu")
-        self.policy, self.recipe = self.captioner.policy, self.captioner.recipe
+        """Without `batch_size`, it is the run's own."""
+        self.model = seqcritic.load(run, "cross-entropy", device="cpu")
+        self.policy, self.recipe = self.model.policy, self.model.recipe
         self.decoding = self.recipe.decoding.changed(max_length=max_length)
-        source = DataSource(**self.captioner.run.header()["data"])
-        self.examples = source.load(self.recipe.data).splits["train"]
-        self.captioner.prepare(self.examples)
-        self.batch_size = batch_size
+        self.batch_size = batch_size or self.recipe.stages[0].batch_size
+        training = self.model.dataset().splits["train"]
+        fitted = fit_to_text(self.recipe, training, self.policy.tokenizer)
+        self.examples, self._batches = fitted.examples, None
+        if fitted.lengths:
+            self._batches = epoch_batches(len(self.examples), self.batch_size, [0], fitted.lengths)
+        self.model.prepare(self.examples)
 
     def examples_of(self, number):
+        if self._batches:
+            return [self.examples[i] for i in self._batches[number]]
         start = number % (len(self.examples) // self.batch_size) * self.batch_size
         return self.examples[start : start + self.batch_size]
 
     def updater(self, objective, precision="auto", **keys):
         keys |= {"samples": SAMPLES} if objective == "self-critical" else {}
         overrides = {f"{objective}.{key}": value for key, value in keys.items()}
-        stage = next(s for s in load_recipe("captions", overrides).stages if s.name == objective)
-        built = stage.build(Context(self.policy, self.examples, self.decoding))
-        return Updater(self.policy, built, stage, Hardware.choose("cpu", precision))
+        (stage,) = load_recipe(objective, overrides, self.model.task).stages
+        context = Context(self.policy, self.examples, self.decoding, None, self.model.constraints)
+        return Updater(self.policy, stage.build(context), stage, Hardware.choose("cpu", precision))
 
     def step(self, objective, precision="auto", **keys):
         """A whole update. Its learning rate is 0, so that every case meets the same weights."""
         update = self.updater(objective, precision, **keys)
-        return lambda n: update(self.policy.collate(self.examples_of(n)), Progress(0, (n,)), 0.0)
+
+        def take(number):
+            update(self.policy.collate(self.examples_of(number)), Progress(0, (number,)), 0.0)
+            self.policy.beam_optimized = False
+
+        return take

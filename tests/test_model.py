@@ -2,7 +2,17 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toy import WORDS, all_outputs, example, gradient, plain_log_probs, plain_logits, toy_model
+from toy import (
+    KINDS,
+    WORDS,
+    all_outputs,
+    example,
+    example_for,
+    gradient,
+    plain_log_probs,
+    plain_logits,
+    toy_model,
+)
 
 from seqcritic.data.batches import Sequences
 from seqcritic.models.layers import dropout
@@ -20,13 +30,14 @@ def test_the_toy_outputs_have_all_the_probability():
     assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-12)
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=20)
 @given(groups)
-def test_packed_pass_equals_pytorchs_decoder_in_value_and_gradient(groups):
-    model, examples = toy_model(), [example(i) for i in range(len(groups))]
+def test_packed_pass_equals_pytorchs_layers_in_value_and_gradient(kind, groups):
+    model, examples = toy_model(kind=kind), [example_for(kind, i) for i in range(len(groups))]
     sequences = Sequences.of(groups, CPU)
     forced = model.teacher_force(model.encode(model.collate(examples)), sequences)
-    ours = forced.logits[forced.at[sequences.mask]]
+    ours = forced.logits()[forced.at[sequences.mask]]
     theirs = torch.cat(
         [
             plain_logits(model, item, [row])[0]
@@ -39,10 +50,11 @@ def test_packed_pass_equals_pytorchs_decoder_in_value_and_gradient(groups):
     torch.testing.assert_close(found, expected, atol=1e-9, rtol=0)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(3))
 @torch.no_grad()
-def test_cached_steps_equal_the_full_pass_whatever_rows_are_selected(seed):
-    model, examples = toy_model(seed), [example(i) for i in range(6)]
+def test_cached_steps_equal_the_full_pass_whatever_rows_are_selected(seed, kind):
+    model, examples = toy_model(seed, kind=kind), [example_for(kind, i) for i in range(6)]
     state = model.start(model.encode(model.collate(examples)), width=8, max_length=6)
     rows = [(item, ()) for item in examples]
     tokens = torch.full((6,), model.tokenizer.bos)

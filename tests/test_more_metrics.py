@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from toy import example
 
 import seqcritic
-from seqcritic.metrics.names import METRICS
+from seqcritic.metrics.names import METRICS, TREE_METRICS
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 
@@ -75,7 +75,7 @@ def test_meteor_matches_stems_but_no_synonyms():
     assert "meteor:nltk,exact+stem" in found.signature
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [name for name in METRICS if name not in TREE_METRICS])
 @pytest.mark.parametrize(
     "texts",
     [

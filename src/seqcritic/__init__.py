@@ -7,10 +7,10 @@ from seqcritic.errors import InputError
 from seqcritic.version import __version__
 
 if TYPE_CHECKING:
-    from seqcritic.api.captioner import evaluate, generate, load
     from seqcritic.api.demo import demo
     from seqcritic.api.reporting import report
     from seqcritic.api.scoring import compare, score
+    from seqcritic.api.trained import evaluate, generate, load
     from seqcritic.api.training import train
 
 __all__ = [
@@ -30,9 +30,9 @@ __all__ = [
 _MODULES = {
     "compare": "scoring",
     "demo": "demo",
-    "evaluate": "captioner",
-    "generate": "captioner",
-    "load": "captioner",
+    "evaluate": "trained",
+    "generate": "trained",
+    "load": "trained",
     "report": "reporting",
     "score": "scoring",
     "train": "training",

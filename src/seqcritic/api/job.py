@@ -1,5 +1,6 @@
 """Everything that `train` settles and checks before the long work starts."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -7,25 +8,26 @@ from typing import Any
 
 import tomli_w
 
-from seqcritic.api.source import DataSource, fingerprint
-from seqcritic.api.stored import StoredStage
+from seqcritic.api.source import DataSource, content_of, fingerprint
+from seqcritic.api.stored import StoredStage, open_features, store_vocabulary
 from seqcritic.data.features import FeatureCache
-from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.errors import InputError, some
-from seqcritic.formats.dataset import Dataset
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
+from seqcritic.formats.splits import Dataset
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
-from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
 from seqcritic.rewards.image_text import PhotoMetrics
-from seqcritic.training.fitting import fit_to_text
+from seqcritic.search.constraints import Constraint, MakeConstraint
+from seqcritic.search.structures import structure_of
+from seqcritic.training.fitting import Fitted, fit_to_text
 from seqcritic.training.recipe import Recipe, load_recipe
+from seqcritic.training.stages import BeamOptimizationStage
 from seqcritic.version import __version__
 
 
@@ -33,8 +35,9 @@ from seqcritic.version import __version__
 class Job:
     recipe: Recipe  # With everything that follows from the data filled in.
     dataset: Dataset
-    vocabulary: Vocabulary
-    features: FeatureCache
+    fitted: Fitted
+    features: FeatureCache | None  # None for text.
+    constraints: Sequence[Constraint]
     hardware: Hardware
     photo_metrics: PhotoMetrics
     origin: StoredStage | None
@@ -54,12 +57,14 @@ class Job:
                 if old.get(key) != new.get(key)
             ]
         differences += [
-            f"the {split} split has other captions or photos"
+            f"the {split} split has other inputs or references"
             for split in stored["splits"] | self.header["splits"]
             if stored["splits"].get(split) != self.header["splits"].get(split)
         ]
         if (stored["from"] or {}).get("weights") != (self.header["from"] or {}).get("weights"):
             differences.append("--from gives other starting weights")
+        if stored["constraints"] != self.header["constraints"]:
+            differences.append(f"its constraints were {some(stored['constraints']) or 'none'}")
         if differences:
             raise InputError(
                 f"{run.path} holds a different job: {some(differences, 8, '; ')}. "
@@ -68,58 +73,58 @@ class Job:
 
     def record(self, run: RunFolder) -> None:
         """Write what a run holds from its start. The header comes first and claims the folder."""
-        examples = [example for split in self.dataset.splits.values() for example in split]
         write_json(run.header_file, self.header)
         write_text(run.recipe_file, tomli_w.dumps(self.recipe.as_dict()))
-        write_json(run.vocabulary_file, self.vocabulary.words)
-        own_ids, digests = [e for e in examples if e.id != e.source.name], self.features.digests
-        write_json(run.ids_file, {id_key(e.source, digests[e.source]): e.id for e in own_ids})
-        seen = {digests[example.source] for example in self.dataset.splits["train"]}
+        store_vocabulary(run, self.fitted.vocabulary)
+        seen = {content_of(example, self.features) for example in self.fitted.examples}
         seen |= self.origin.run.trained_on() if self.origin else set()
-        write_text(run.seen_file, "".join(f"{photo.hex()}\n" for photo in sorted(seen)))
-        counted = Frequencies.of(References(e.references for e in self.dataset.splits["train"]))
-        run.write_frequencies(counted.keys, counted.counts, counted.items)
+        write_text(run.seen_file, "".join(f"{content.hex()}\n" for content in sorted(seen)))
         write_json(run.gallery_file, gallery_of(self.dataset))
+        if self.features:
+            examples = [example for split in self.dataset.splits.values() for example in split]
+            own_ids, digests = [e for e in examples if e.id != e.photo.name], self.features.digests
+            write_json(run.ids_file, {id_key(e.photo, digests[e.photo]): e.id for e in own_ids})
+            counted = Frequencies.of(References(e.references for e in self.fitted.examples))
+            run.write_frequencies(counted.keys, counted.counts, counted.items)
 
 
-def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: RunFolder) -> Job:
-    first = recipe.stages[0]
+def plan(
+    recipe: Recipe,
+    source: DataSource,
+    origin: StoredStage | None,
+    run: RunFolder,
+    own: Mapping[str, MakeConstraint],  # The user's constraints, by name.
+) -> Job:
     if origin:
         _inherit(recipe, origin)
         say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
-    elif first.needs_trained_model:
-        raise InputError(
-            f"The recipe opens with a {first.objective} stage, but policy gradients need a trained "
-            "model. Put a cross-entropy stage first, or start from a run with --from."
-        )
+    _check_stages(recipe, origin, bool(own))
     hardware = Hardware.choose(recipe.general.device, recipe.general.precision)
     Hardware.choose(recipe.general.device, recipe.decoding.precision)
     if not run.is_started:
         run.check_unused()
 
-    dataset = source.load(recipe.data)
-    # A resumed or continued run keeps its encoder, even if the hub has moved on.
+    dataset = source.load(recipe)
     earlier = run if run.is_started else origin.run if origin else None
-    pinned = earlier.header()["encoder"] if earlier else {}
-    revision = pinned["revision"] if pinned.get("name") == recipe.model.encoder else None
-    encoder = open_encoder(recipe.model.encoder, recipe.model.grid, hardware, revision)
+    features = open_features(recipe.model, hardware, earlier)
     wanted = [*recipe.metrics, recipe.decoding.mbr]
     photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
-    features = FeatureCache(encoder)
-    features.check([example for split in dataset.splits.values() for example in split])
+    if features:
+        features.check([example for split in dataset.splits.values() for example in split])
 
     if origin and (leaked := _leaked(dataset, features, origin.run)):
         source = replace(source, not_held_out=[*source.not_held_out, *leaked])
-        dataset = source.load(recipe.data)
-    vocabulary = fit_to_text(
-        recipe, dataset.splits["train"], origin.vocabulary() if origin else None
-    )
+        dataset = source.load(recipe)
+    fitted = fit_to_text(recipe, dataset.splits["train"], origin.vocabulary() if origin else None)
+    vocabulary, item = fitted.vocabulary, recipe.task.item
+    constraints = [*structure_of(vocabulary), *(make(vocabulary) for make in own.values())]
 
     sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
     notes = [
         *dataset.notes,
-        *_shared_photos(dataset, features),
-        f"Images: {sizes}. Vocabulary: {len(vocabulary.words):,} words.",
+        *_shared_inputs(dataset, features),
+        f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
+        *fitted.notes,
     ]
     places = {
         key: str(Path(p).absolute()) for key in ("path", "images") if (p := vars(source)[key])
@@ -127,18 +132,55 @@ def plan(recipe: Recipe, source: DataSource, origin: StoredStage | None, run: Ru
     header = {
         "format": FORMAT,
         "version": __version__,
+        "task": recipe.task.name,
         "data": asdict(source) | places,
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
-        "encoder": {"name": recipe.model.encoder, "revision": encoder.revision},
+        "encoder": features
+        and {"name": recipe.model.encoder, "revision": features.encoder.revision},
+        "constraints": list(own),
         "from": origin and _described(origin),
         "notes": notes,
     }
-    return Job(recipe, dataset, vocabulary, features, hardware, photo_metrics, origin, header)
+    return Job(
+        recipe, dataset, fitted, features, constraints, hardware, photo_metrics, origin, header
+    )
+
+
+def _check_stages(recipe: Recipe, origin: StoredStage | None, own_constraints: bool) -> None:
+    """Can each stage start from the one before, and be decoded as the recipe says?"""
+    if not origin and recipe.stages[0].needs_trained_model:
+        raise InputError(
+            f"The recipe opens with a {recipe.stages[0].objective} stage, which needs a trained "
+            "model. Put a cross-entropy stage first, or start from a run with --from."
+        )
+    raw, given = bool(origin and origin.is_beam_optimized), recipe.given["decoding"]
+    recipe.decoding.check_for(recipe.task, raw)
+    for stage in recipe.stages:
+        if raw and stage.needs_probabilities:
+            raise InputError(
+                f"The {stage.name} stage samples, and a beam-optimized model has no "
+                "probabilities to sample from. Put beam optimization last."
+            )
+        # A stage may keep the weights that it starts with, so this is never undone.
+        if isinstance(stage, BeamOptimizationStage):
+            raw = True
+            recipe.decoding.check_for(recipe.task, raw)
+            if "beam_size" not in given:
+                recipe.decoding = recipe.decoding.changed(beam_size=stage.test_beam_size, **given)
+            if not (stage.constrained or recipe.task.constrained or own_constraints):
+                raise InputError(
+                    f"{stage.name}.constrained: this run has no constraints. Leave it out."
+                )
 
 
 def _inherit(recipe: Recipe, origin: StoredStage) -> None:
     """Give the recipe the origin's model, and its data and decoding keys where it sets none."""
     theirs = origin.recipe()
+    if theirs.task is not recipe.task:
+        raise InputError(
+            f"{origin.run.path} was trained for the {theirs.task.name} task, and this recipe is "
+            f"for {recipe.task.name}. Start from another run, or change the recipe."
+        )
     for key in recipe.given["model"]:
         wanted, found = getattr(recipe.model, key), getattr(theirs.model, key)
         if key != "dropout" and wanted != found:
@@ -154,15 +196,15 @@ def _inherit(recipe: Recipe, origin: StoredStage) -> None:
     recipe.data = theirs.data.model_copy(update=recipe.given["data"])
 
 
-def _leaked(dataset: Dataset, features: FeatureCache, origin: RunFolder) -> list[Id]:
-    """Held-out photos that the starting weights were trained on."""
+def _leaked(dataset: Dataset, features: FeatureCache | None, origin: RunFolder) -> list[Id]:
+    """Held-out inputs that the starting weights were trained on."""
     seen, theirs = origin.trained_on(), origin.header()["splits"]
     return [
         example.id
         for name, examples in dataset.splits.items()
         if name != "train" and fingerprint(examples, features) != theirs.get(name)
         for example in examples
-        if features.digests[example.source] in seen
+        if content_of(example, features) in seen
     ]
 
 
@@ -171,16 +213,18 @@ def _described(origin: StoredStage) -> dict[str, str]:
     return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
 
 
-def _shared_photos(dataset: Dataset, features: FeatureCache) -> list[str]:
+def _shared_inputs(dataset: Dataset, features: FeatureCache | None) -> list[str]:
     by_content = {
-        name: {features.digests[example.source]: example.id for example in examples}
+        name: {content_of(example, features): example.id for example in examples}
         for name, examples in dataset.splits.items()
     }
     notes = []
-    for (one, seen), (other, photos) in combinations(by_content.items(), 2):
-        if both := [name for content, name in photos.items() if content in seen]:
-            notes.append(
-                f"{len(both):,} {other} photo(s) are also in {one}, under another name, which "
-                f"flatters the scores: {some(both)}."
+    for (one, seen), (other, inputs) in combinations(by_content.items(), 2):
+        if both := [name for content, name in inputs.items() if content in seen]:
+            what = (
+                f"photo(s) are also in {one}, under another name"
+                if features
+                else f"input(s) are also in {one}"
             )
+            notes.append(f"{len(both):,} {other} {what}, which flatters the scores: {some(both)}.")
     return notes

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.alignment import Aligned, align, read_references
-from seqcritic.formats.example import Example, Id
-from seqcritic.formats.outputs import check_target, coco_rows, write_rows
+from seqcritic.formats.example import Example
+from seqcritic.formats.outputs import Row, check_target, rows_of, write_rows
 from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
-from seqcritic.metrics.names import CAPTION_METRICS, IMAGE_TEXT, IMAGE_TEXT_MODEL, metric_names
+from seqcritic.metrics.names import IMAGE_TEXT, IMAGE_TEXT_MODEL, check_trees, metric_names
 from seqcritic.metrics.scoring import Scorer, Scores
 from seqcritic.metrics.significance import Comparison, paired_bootstrap
 
@@ -27,7 +27,7 @@ Outputs = str | Path | Sequence[str]
 def score(
     outputs: Outputs,
     refs: Any = (),
-    metrics: str | Iterable[str] = CAPTION_METRICS,
+    metrics: str | Iterable[str] | None = None,
     *,
     per_item: str | Path | None = None,
     encoding: str = "utf-8",
@@ -42,7 +42,7 @@ def score(
         check_per_item(Path(per_item), [*aligned.files, Path(options.get("frequencies") or ".")])
     scores = _scorer(aligned, metrics, encoding, **options)(aligned.outputs)
     if per_item:
-        write_per_item(Path(per_item), aligned.ids, aligned.outputs, scores)
+        write_per_item(Path(per_item), rows_of(aligned.ids, aligned.outputs, aligned.task), scores)
     return replace(scores, notes=aligned.notes + scores.notes)
 
 
@@ -50,7 +50,7 @@ def compare(
     a: Outputs,
     b: Outputs,
     refs: Any = (),
-    metrics: str | Iterable[str] = CAPTION_METRICS,
+    metrics: str | Iterable[str] | None = None,
     *,
     resamples: int = 10_000,
     seed: int = 0,
@@ -75,8 +75,7 @@ def check_per_item(path: Path, inputs: Iterable[Path]) -> None:
     check_target(path, (".csv", ".jsonl"), inputs)
 
 
-def write_per_item(path: Path, ids: Sequence[Id], outputs: Sequence[str], scores: Scores) -> None:
-    rows = coco_rows(ids, outputs)
+def write_per_item(path: Path, rows: Sequence[Row], scores: Scores) -> None:
     for name, values in scores.per_item.items():
         for row, value in zip(rows, values.tolist(), strict=True):
             row[name] = None if math.isnan(value) else value
@@ -100,13 +99,19 @@ def _aligned(outputs: Outputs, refs: Any, encoding: str) -> Aligned:
 
 def _scorer(
     aligned: Aligned,
-    metrics: str | Iterable[str],
+    metrics: str | Iterable[str] | None,
     encoding: str,
     frequencies: str | Path | None = None,  # A run, or references to count n-grams in.
     images: str | Path | Sequence[str | Path] | None = None,  # A folder, or a photo for each text.
     image_text_model: str | None = None,
 ) -> Scorer:
-    names, counted, extra = metric_names(metrics), None, None
+    names, counted, extra = (
+        metric_names(aligned.task.metrics if metrics is None else metrics),
+        None,
+        None,
+    )
+    if aligned.files:
+        check_trees(names, aligned.task)
     if frequencies and RunFolder(frequencies).is_started:
         counted = run_frequencies(RunFolder(frequencies))
     elif frequencies:

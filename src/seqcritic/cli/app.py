@@ -49,22 +49,27 @@ def demo(
 @app.command()
 def train(
     out: Annotated[Path, Option(metavar="RUN", help="The same line again resumes it.")],
-    data: Annotated[Path | None, Argument(help="A caption file, or its folder.")] = None,
+    data: Annotated[Path | None, Argument(help="Captions or texts: a file, or its folder.")] = None,
     images: o.Images = None,
-    source: Annotated[str | None, Option(metavar="NAME", help="The image column.")] = None,
-    target: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A caption column; can repeat.")
+    source: Annotated[
+        str | None, Option(metavar="NAME", help="The input's column, or its files' suffix.")
     ] = None,
-    recipe: Annotated[str, Option(metavar="NAME|FILE.toml")] = "captions",
+    target: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The same for references; can repeat.")
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME|FILE.toml", help="Default: by the kind of data.")
+    ] = None,
     start_from: Annotated[
         str | None, Option("--from", metavar="RUN[:STAGE]", help="Start from these weights.")
     ] = None,
     sets: o.Sets = None,
     encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Of caption files. Default: utf-8.")
+        str | None, Option(metavar="NAME", help="Of text files. Default: utf-8.")
     ] = None,
+    constraints: o.Constraints = None,
 ) -> None:
-    """Train a captioner, from photos as downloaded to a report."""
+    """Train a model, from data as downloaded to a report."""
     results = seqcritic.train(
         data,
         out,
@@ -75,6 +80,7 @@ def train(
         recipe=recipe,
         start_from=start_from,
         overrides=sets or (),
+        constraints=constraints or None,
     )
     display.results(out, results)
 
@@ -84,26 +90,33 @@ def train(
 def generate(
     run: o.Run,
     inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Photos, folders, or .txt lists of photos.")
+        list[Path],
+        Argument(
+            metavar="INPUT...",
+            help="Photos, folders or .txt lists of them; or text, one input a line.",
+        ),
     ],
     stage: o.Stage = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help=".json, .jsonl, .csv or .txt")] = None,
-    n_best: Annotated[int | None, Option(help="This many captions each, with scores.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help=".json, .jsonl, .csv, .txt or .conllu")
+    ] = None,
+    n_best: Annotated[int | None, Option(help="This many outputs each, with scores.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
     images: o.Images = None,
     encoding: o.Encoding = "utf-8",
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
+    constraints: o.Constraints = None,
     **decoding: Any,
 ) -> None:
-    """Caption photos."""
-    rows = seqcritic.load(run, stage, device, ensemble or ()).caption(
+    """Caption photos, or write an output for each line of text."""
+    found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).outputs(
         inputs, out=out, images=images, encoding=encoding, seed=seed, n_best=n_best, **decoding
     )
     if out:
-        say(f"Wrote {len(rows):,} caption(s) to {out}.")
+        say(f"Wrote {len(found.rows):,} output(s) to {out}.")
     else:
-        display.captions(rows)
+        display.generated(found, ranked=n_best is not None)
 
 
 @app.command()
@@ -114,17 +127,18 @@ def evaluate(
     split: Annotated[
         str | None, Option(metavar="NAME", help="Default: test, or validation without one.")
     ] = None,
-    metrics: o.Metrics = o.DEFAULT_METRICS,
+    metrics: o.Metrics = None,
     as_json: o.Json = False,
     per_item: o.PerItem = None,
     data: Annotated[Path | None, Option(help="The data, if it has moved.")] = None,
     images: o.Images = None,
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
+    constraints: o.Constraints = None,
     **decoding: Any,
 ) -> None:
     """Decode a split of a run's data and score it."""
-    scores = seqcritic.load(run, stage, device, ensemble or ()).evaluate(
+    scores = seqcritic.load(run, stage, device, ensemble or (), constraints or None).evaluate(
         split, data=data, images=images, metrics=metrics, per_item=per_item, **decoding
     )
     display.scores(scores, as_json)

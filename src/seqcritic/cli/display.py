@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from seqcritic.progress import say
 
 if TYPE_CHECKING:
+    from seqcritic.api.trained import Generated
     from seqcritic.metrics.scoring import Scores
     from seqcritic.metrics.significance import Comparison
 
@@ -20,10 +21,14 @@ def table(rows: Sequence[Sequence[str]]) -> None:
         print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
 
 
-def captions(rows: Sequence[dict[str, Any]]) -> None:
-    for row in rows:
-        score = [f"{row['score']:.4f}"] if "score" in row else []
-        print(row["image_id"], *score, row["caption"], sep="\t")
+def generated(found: "Generated", ranked: bool) -> None:
+    """Texts line for line. Captions and ranked outputs need their ids."""
+    if not ranked and found.task.name != "captions":
+        print(found.plain_text(), end="")
+        return
+    for row in found.rows:
+        key, *_, text = row.values()
+        print(key, *[f"{row['score']:.4f}"] if ranked else [], text, sep="\t")
 
 
 def scores(found: "Scores", as_json: bool) -> None:
@@ -72,7 +77,7 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
 
     run, first = RunFolder(path), next(iter(stages.values()))
     split = headline_split(first)
-    rows = [[f"{split}, {first['splits'][split]['items']:,} images"]]
+    rows = [[f"{split}, {first['splits'][split]['items']:,} {run.task().item}s"]]
     rows[0] += first["splits"][split]["scores"]
     for name, stage in stages.items():
         rows.append([name, *(f"{v:.1f}" for v in stage["splits"][split]["scores"].values())])
@@ -87,7 +92,7 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
     for photo in run.gallery()[:examples]:
         print(f"\n{photo['id']}")
         texts = {"a reference": photo["references"][0]}
-        texts |= {name: run.captions(name)[photo["id"]] for name in stages}
+        texts |= {name: run.outputs(name)[photo["id"]] for name in stages}
         for name, text in texts.items():
             print(f"  {name:{max(map(len, texts))}}  {text}")
     print(f"\nReport: {run.report_file}")

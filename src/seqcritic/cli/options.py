@@ -9,20 +9,22 @@ from typer import Argument, Option
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-DEFAULT_METRICS = "cider-d,bleu,rouge-l"
-
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that train made.")]
-Outputs = Annotated[Path, Argument(help="COCO results, a table, or one output a line.")]
+Outputs = Annotated[Path, Argument(help="COCO results, a table, CoNLL-U, or one output a line.")]
 Refs = Annotated[list[Path] | None, Option(metavar="FILE", help="References; can repeat.")]
 Stage = Annotated[str | None, Option(metavar="NAME", help="Default: the last stage.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="Of text files with no byte-order mark.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, …")]
-Metrics = Annotated[str, Option(metavar="NAMES", help="Separated by commas.")]
+Metrics = Annotated[str | None, Option(metavar="NAMES", help="Separated by commas.")]
 Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
 PerItem = Annotated[Path | None, Option(metavar="FILE", help="Item scores, as .csv or .jsonl.")]
 Ensemble = Annotated[
     list[str] | None, Option(metavar="RUN[:STAGE]", help="Decode with this one too; can repeat.")
+]
+Constraints = Annotated[
+    list[str] | None,
+    Option("--constraint", metavar="MODULE:NAME", help="Your own constraint; can repeat."),
 ]
 Sets = Annotated[
     list[str] | None,
@@ -51,7 +53,7 @@ def decoding(
 
 
 def scoring(
-    metrics: Metrics = DEFAULT_METRICS,
+    metrics: Metrics = None,
     frequencies: Annotated[
         Path | None, Option(metavar="RUN|FILE", help="Where CIDEr-D counts its n-grams.")
     ] = None,

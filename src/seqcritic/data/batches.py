@@ -10,6 +10,8 @@ from torch import Tensor
 
 from seqcritic.formats.example import Example
 
+BATCHES_PER_POOL = 100  # Sorted together. More would make every epoch's batches alike.
+
 
 @dataclass(frozen=True)
 class Sequences:
@@ -53,6 +55,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.examples)
 
+    def __getitem__(self, inputs: Tensor) -> "Batch":
+        return Batch([self.examples[i] for i in inputs.tolist()], self.inputs[inputs])
+
     @property
     def device(self) -> torch.device:
         return self.inputs.device
@@ -62,7 +67,19 @@ def steps_per_epoch(examples: int, batch_size: int) -> int:
     return -(-examples // batch_size)
 
 
-def epoch_batches(examples: int, batch_size: int, seed: Sequence[int]) -> list[list[int]]:
-    """Every example once. Sizes are evened out: a last batch of one would be a noisy update."""
-    order = np.random.default_rng(seed).permutation(examples)
-    return [part.tolist() for part in np.array_split(order, steps_per_epoch(examples, batch_size))]
+def epoch_batches(
+    examples: int, batch_size: int, seed: Sequence[int], lengths: Sequence[int] | None = None
+) -> list[list[int]]:
+    """Every example once. Sizes are evened out: a last batch of one would be a noisy update.
+
+    With `lengths`, a batch holds examples of about one length, so that little of it is padding.
+    """
+    random, steps = np.random.default_rng(seed), steps_per_epoch(examples, batch_size)
+    order = random.permutation(examples)
+    if lengths is None:
+        return [part.tolist() for part in np.array_split(order, steps)]
+    pools = np.array_split(order, max(steps // BATCHES_PER_POOL, 1))
+    sizes = np.asarray(lengths)
+    order = np.concatenate([pool[sizes[pool].argsort(kind="stable")] for pool in pools])
+    batches = np.array_split(order, steps)
+    return [batches[number].tolist() for number in random.permutation(steps)]

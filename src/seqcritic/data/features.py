@@ -30,6 +30,10 @@ class ImageEncoder(Protocol):
     def key(self) -> str:
         """A folder name that changes whenever the features would."""
 
+    @property
+    def revision(self) -> str | None:
+        """The commit of its weights, if they came from a hub."""
+
     def __call__(self, images: Sequence["Image"]) -> NDArray[np.float16]:
         """Features, [images, tokens, width]."""
 
@@ -56,7 +60,7 @@ class FeatureCache:
 
     def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.float16]:
         """Features of photos that were added, [examples, tokens, width]."""
-        return self._rows[[self._row_of[self.digests[example.source]] for example in examples]]
+        return self._rows[[self._row_of[self.digests[example.photo]] for example in examples]]
 
     def check(self, examples: Sequence[Example]) -> None:
         """Take each photo's digest, and refuse all unreadable ones in one message."""
@@ -64,9 +68,9 @@ class FeatureCache:
 
         def problem(example: Example) -> str | None:
             try:
-                key = self.digests[example.source] = digest(example.source)
+                key = self.digests[example.photo] = digest(example.photo)
                 if key not in self._row_of:
-                    open_photo(example.source, at_least=32)
+                    open_photo(example.photo, at_least=32)
             except (InputError, OSError) as error:
                 return f"{example.place}: {error}" if example.place else str(error)
             return None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from seqcritic.metrics.tokenizer import detokenize, tokenize
 
@@ -31,9 +32,16 @@ class Vocabulary:
         find, unk = self._id_of.get, self.unk
         return [find(word, unk) for word in tokenize(text)] + [self.eos]
 
-    def decode(self, ids: Iterable[int]) -> str:
+    def encode_source(self, text: str) -> list[int]:
+        return self.encode(text)
+
+    def decode(self, ids: Iterable[int], source: Path | str = "") -> str:
+        return detokenize(self.pieces(ids))
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """The tokens that these ids stand for, without the special ones."""
         tokens, first_word = self._tokens, len(SPECIALS)
-        return detokenize([tokens[number] for number in ids if number >= first_word])
+        return [tokens[number] for number in ids if number >= first_word]
 
 
 def usual_min_count(counts: Counter[str]) -> int:

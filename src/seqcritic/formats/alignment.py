@@ -6,12 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats.captions import Columns, Entry, checked_caption, read_keyed
+from seqcritic.formats.captions import Columns, Entry, read_keyed
+from seqcritic.formats.conllu import SUFFIX as CONLLU
+from seqcritic.formats.conllu import read_conllu
 from seqcritic.formats.dataset import read_images
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import find_layout
+from seqcritic.formats.pairs import for_text, read_pairs, text_rows
+from seqcritic.formats.parallel import checked_lines, matching_lines
 from seqcritic.formats.photos import is_photo_name
+from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,13 @@ class Aligned:
     names: list[str] = field(default_factory=list)  # Of the photos, where the files give them.
     files: list[Path] = field(default_factory=list)  # All that were read.
     notes: list[str] = field(default_factory=list)
+    task: Task = CAPTIONS  # Whose metrics are the default.
 
 
 def align(outputs: Path, references: Sequence[Path], encoding: str = "utf-8") -> Aligned:
     file = TextFile(outputs, encoding)
+    if file.suffix == CONLLU:
+        return replace(_by_sentence(file, references), files=[outputs, *references])
     entries = _keyed(file)
     if not (file.lines if entries is None else entries):
         raise InputError(f"{outputs}: holds no outputs. Check that it is the right file.")
@@ -68,30 +76,63 @@ def _keyed(file: TextFile) -> list[Entry] | None:
 
 
 def _by_line(outputs: TextFile, references: list[TextFile]) -> Aligned:
-    # Empty lines past the end of every file's text are an editor's, not items.
-    files = [outputs, *references]
-    count = max(number for file in files for number, _ in [(0, ""), *file.numbered_lines()])
-    count = count if references else len(outputs.lines)
+    if len(references) == 1 and _holds_pairs(references[0]):
+        return _by_row(outputs, references[0])
     for file in references:
+        if file.suffix == CONLLU:
+            raise InputError(f"{file.path} holds trees. Give the outputs as a .conllu file too.")
         if _keyed(file) is not None:
             raise InputError(
                 f"{outputs.path} has no ids, so its lines cannot be matched with the images of "
                 f"{file.path}. Write the outputs as JSON, as generate --out x.json does."
             )
-        if min(len(file.lines), len(outputs.lines)) < count:
-            raise InputError(
-                f"{outputs.path} has {len(outputs.lines):,} lines and {file.path} has "
-                f"{len(file.lines):,}. They must match line for line."
-            )
     texts, *columns = (
-        [checked_caption(line, f"{file.path}:{n}") for n, line in enumerate(file.lines[:count], 1)]
-        for file in files
+        matching_lines([outputs, *references]) if references else [checked_lines(outputs)]
     )
     # An item with fewer references than there are files leaves its line empty in the others.
     groups = [list(filter(None, row[1:])) for row in zip(texts, *columns, strict=True)]
-    if references and [] in groups:
-        raise references[0].error(groups.index([]) + 1, "this line has no reference. Write one.")
+    for number, (text, group) in enumerate(zip(texts, groups, strict=True), 1):
+        if references and not group and text:
+            raise references[0].error(number, "this line has no reference. Write one.")
+        if references and not group:  # An empty line in, and an empty line out.
+            group.append("")
     return Aligned(list(range(1, len(texts) + 1)), texts, groups)
+
+
+def _holds_pairs(file: TextFile) -> bool:
+    if file.suffix == ".json" and not file.text.lstrip().startswith("["):
+        return False
+    _, row = next(text_rows(file, Columns()) or iter([]), ("", {}))
+    return for_text(Columns()).find(list(row)) is not None
+
+
+def _by_row(outputs: TextFile, table: TextFile) -> Aligned:
+    groups = [list(example.references) for _, example in read_pairs(table, Columns())]
+    texts = checked_lines(outputs)
+    if len(texts) < len(groups) or any(texts[len(groups) :]):
+        raise InputError(
+            f"{outputs.path} has {len(texts):,} lines and {table.path} has {len(groups):,} rows. "
+            "Give one output for each row."
+        )
+    return Aligned(list(range(1, len(groups) + 1)), texts[: len(groups)], groups)
+
+
+def _by_sentence(outputs: TextFile, references: Sequence[Path]) -> Aligned:
+    if len(references) != 1:
+        raise InputError(f"{outputs.path} holds trees. Give one .conllu file with --refs.")
+    found, gold = read_conllu(outputs), read_conllu(TextFile(references[0], outputs.encoding))
+    for ours, theirs in zip(found, gold, strict=False):
+        if ours.source != theirs.source:
+            raise InputError(
+                f"{ours.place}: this sentence has other words than {theirs.place}. Parse that file."
+            )
+    if len(found) != len(gold):
+        raise InputError(
+            f"{outputs.path} has {len(found):,} sentences and {references[0]} has {len(gold):,}. "
+            "They must match."
+        )
+    trees = [example.references[0] for example in found]
+    return Aligned([e.id for e in gold], trees, [list(e.references) for e in gold], task=PARSING)
 
 
 def _by_id(entries: list[Entry], items: dict[Id, Entry]) -> Aligned:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from seqcritic.errors import InputError, some
@@ -19,7 +20,7 @@ IMAGE_COLUMNS = (
 CAPTION_COLUMNS = (
     "caption", "reference", "text", "sentence", "description", "comment", "output", "prediction",
 )  # fmt: skip
-MAX_CAPTION_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 
 _NUMBERED = r"#(?:[a-z]+#)?\d+"  # Flickr8k numbers an image's captions: name#0, or name#zhc#0.
 _SPACED_LINE = re.compile(rf"([^\t#]+){_NUMBERED} +(.*)")
@@ -43,15 +44,20 @@ class Columns:
 
     source: str | None = None
     targets: Sequence[str] = ()
+    usual_sources: tuple[str, ...] = IMAGE_COLUMNS
+    usual_targets: tuple[str, ...] = CAPTION_COLUMNS
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "targets", tuple(self.targets))  # To be hashable.
 
     def find(self, names: Sequence[str]) -> tuple[str, list[str]] | None:
-        """Which of `names` holds the image, and which hold captions."""
+        """Which of `names` holds the input, and which hold references."""
         by_key = {column_key(name): name for name in names}
-        wanted = [column_key(self.source)] if self.source else IMAGE_COLUMNS
+        wanted = [column_key(self.source)] if self.source else self.usual_sources
         image = next((by_key[key] for key in wanted if key in by_key), None)
         captions: list[str] = []
         if not self.targets:
-            for word in CAPTION_COLUMNS:
+            for word in self.usual_targets:
                 usual = re.compile(rf"{word}s?_?\d*")
                 captions = captions or [
                     name for key, name in by_key.items() if usual.fullmatch(key)
@@ -60,19 +66,39 @@ class Columns:
             captions = [by_key[column_key(target)] for target in self.targets]
         return (image, captions) if image and captions else None
 
+    def layout(self, names: tuple[str, ...], place: str) -> tuple[str, list[str], dict[str, str]]:
+        """As `find`, with the other columns by their keys."""
+        if not (found := _layout(self, names)):
+            raise self.not_found(place, names)
+        return found
+
     def not_found(self, place: str, names: Sequence[str]) -> InputError:
+        usual = "image" if "image" in self.usual_sources else self.usual_sources[0]
         return InputError(
-            f"{place}: expected the columns {self.source or 'image'} and "
-            f"{some(self.targets) or 'caption'}, found {some([name[:40] for name in names], 12)}. "
+            f"{place}: expected the columns {self.source or usual} and "
+            f"{some(self.targets) or self.usual_targets[0]}, found "
+            f"{some([name[:40] for name in names], 12)}. "
             "Rename them, or name them with --source and --target."
         )
+
+    def no_header(self, file: TextFile) -> InputError:
+        number, line = next(file.numbered_lines(), (1, "an empty file"))
+        return self.not_found(f"{file.path}:{number}", re.split(f"[{DELIMITERS}]", line))
+
+
+@lru_cache(maxsize=64)
+def _layout(
+    columns: Columns, names: tuple[str, ...]
+) -> tuple[str, list[str], dict[str, str]] | None:
+    if not (found := columns.find(names)):
+        return None
+    return *found, {column_key(n): n for n in names if n != found[0] and n not in found[1]}
 
 
 def read_captions(file: TextFile, columns: Columns) -> list[Entry]:
     entries = read_keyed(file, columns)
     if entries is None:
-        number, line = next(file.numbered_lines(), (1, "an empty file"))
-        raise columns.not_found(f"{file.path}:{number}", re.split(f"[{DELIMITERS}]", line))
+        raise columns.no_header(file)
     if not any(entry.captions for entry in entries):
         raise InputError(f"{file.path}: holds no captions. Check that it is the right file.")
     for entry in entries:
@@ -85,17 +111,27 @@ def read_keyed(file: TextFile, columns: Columns) -> list[Entry] | None:
     """Entries, empty captions included; None for text whose lines name no images."""
     if file.suffix == ".json":
         return list(_json(file, columns))
-    if file.suffix in (".jsonl", ".ndjson"):
-        lines = file.numbered_lines()
-        rows = ((f"{file.path}:{n}", file.parse_json(line, n)) for n, line in lines)
-        return list(_records(rows, columns))
+    rows = read_records(file, columns)
+    if rows is None and columns == Columns() and (table := _headerless(file)) is not None:
+        rows = ((f"{file.path}:{n}", row) for n, row in table)
+    return None if rows is None else list(_records(rows, columns))
 
+
+def read_records(file: TextFile, columns: Columns) -> Iterator[tuple[str, dict[str, Any]]] | None:
+    """The rows of a table, JSONL or a JSON list, with their places; None if no header fits."""
+    if file.suffix == ".json":
+        return _listed(file.json(), f"{file.path}: ")
+    if file.suffix in (".jsonl", ".ndjson"):
+        return _json_lines(file)
     table = read_table(file, lambda header: columns.find(header) is not None)
-    if table is None and columns == Columns():
-        table = _headerless(file)
-    if table is None:
-        return None
-    return list(_records(((f"{file.path}:{n}", row) for n, row in table), columns))
+    return None if table is None else ((f"{file.path}:{n}", row) for n, row in table)
+
+
+def _json_lines(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, line in file.numbered_lines():
+        if not isinstance(row := file.parse_json(line, number), dict):
+            raise file.error(number, 'expected an object such as {"image": …, "caption": …}.')
+        yield f"{file.path}:{number}", row
 
 
 def _headerless(file: TextFile) -> list[Row] | None:
@@ -156,26 +192,18 @@ def _karpathy(file: TextFile, data: dict[str, Any]) -> Iterator[Entry]:
         key = _identifier(image, "cocoid", place) if "cocoid" in image else name
         path = f"{image['filepath']}/{name}" if image.get("filepath") else name
         captions = _captions(image.get("sentences"), place)
-        yield Entry(key, path, captions, place, _split(image.get("split"), place))
+        yield Entry(key, path, captions, place, split_named(image.get("split"), place))
 
 
 def _records(rows: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Entry]:
-    layouts: dict[tuple[str, ...], tuple[str, list[str], dict[str, str]]] = {}
     for place, row in rows:
-        if not isinstance(row, dict):
-            raise InputError(f'{place}: expected an object such as {{"image": …, "caption": …}}.')
-        if (names := tuple(row)) not in layouts:
-            if not (found := columns.find(names)):
-                raise columns.not_found(place, names)
-            others = {column_key(n): n for n in names if n != found[0] and n not in found[1]}
-            layouts[names] = (*found, others)
-        image, targets, others = layouts[names]
+        image, targets, others = columns.layout(tuple(row), place)
         key = _identifier(row, others.get("image_id", image), place)
         name = str(_identifier(row, image, place))
         # In caption_1 … caption_5, an image with fewer captions leaves cells empty.
         cells = [row[target] for target in targets if row[target] not in ("", None)]
         captions = [text for cell in cells or [row[targets[0]]] for text in _captions(cell, place)]
-        split = _split(row[others["split"]], place) if "split" in others else None
+        split = split_named(row[others["split"]], place) if "split" in others else None
         yield Entry(key, name, captions, place, split, {n: row[n] for n in others.values()})
 
 
@@ -211,20 +239,20 @@ def _captions(value: Any, place: str) -> list[str]:
             item = item.get("raw", item.get("caption", joined))
         if not isinstance(item, str):
             raise InputError(f"{place}: the caption is missing or is not text. Correct the row.")
-        captions.append(checked_caption(item, place))
+        captions.append(checked_text(item, place))
     return captions
 
 
-def checked_caption(text: str, place: str) -> str:
-    if len(text) > MAX_CAPTION_CHARACTERS:
+def checked_text(text: str, place: str) -> str:
+    if len(text) > MAX_CHARACTERS:
         raise InputError(
-            f"{place}: a caption of {len(text):,} characters is past the limit of "
-            f"{MAX_CAPTION_CHARACTERS:,}. Shorten it, or look for a lost line break."
+            f"{place}: a text of {len(text):,} characters is past the limit of "
+            f"{MAX_CHARACTERS:,}. Shorten it, or look for a lost line break."
         )
     return text.strip()
 
 
-def _split(value: Any, place: str) -> str | None:
+def split_named(value: Any, place: str) -> str | None:
     if value in (None, ""):
         return None
     if (split := SPLIT_NAMES.get(str(value).strip().lower())) is None:

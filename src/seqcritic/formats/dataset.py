@@ -1,27 +1,16 @@
-"""A download as it came, turned into examples in train, validation and test splits."""
+"""Captioned photos as they came, turned into examples in train, validation and test splits."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.captions import Columns, Entry, read_captions
-from seqcritic.formats.example import SPLITS, Example, Id
+from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import Layout, find_layout
 from seqcritic.formats.photos import PhotoFinder
-
-HELD_OUT_SHARE = 0.1
-HELD_OUT_AT_MOST = 5000
-HELD_OUT_AT_LEAST = 2  # CIDEr-D of a single image is 0 whatever its caption.
-
-
-@dataclass(frozen=True)
-class Dataset:
-    splits: dict[str, list[Example]]  # Always train and validation; test if there is one.
-    notes: list[str]  # What was left out or decided on the user's behalf.
+from seqcritic.formats.splits import Dataset, Groups, complete_splits
 
 
 def read_images(layout: Layout, columns: Columns, encoding: str) -> list[tuple[Path, Entry]]:
@@ -88,26 +77,13 @@ def load_dataset(
             inside = path.is_relative_to(finder.folder)
             entry.id = (path.relative_to(finder.folder) if inside else path).as_posix()
 
-    groups: dict[str | None, list[Example]] = {}
+    groups: Groups = {}
     for path, entry in by_path.items():
         example = Example(entry.id, path, tuple(entry.captions), entry.place, entry.columns)
         groups.setdefault(entry.split, []).append(example)
-    splits = _complete_splits(groups, layout, split_seed, notes)
-    if moved := set(not_held_out):
-        for name in list(splits)[1:]:
-            splits["train"] += [example for example in splits[name] if example.id in moved]
-            splits[name] = [example for example in splits[name] if example.id not in moved]
-        notes.append(
-            f"Moved {len(moved):,} held-out photo(s) to the training split, because the starting "
-            "weights were trained on them."
-        )
-    for name, examples in splits.items():
-        if len(examples) < HELD_OUT_AT_LEAST:
-            raise InputError(
-                f"{data}: the {name} split has {len(examples)} image(s), and each split needs "
-                f"{HELD_OUT_AT_LEAST} or more. Add images.{f' {notes[-1]}' * bool(moved)}"
-            )
-    return Dataset(splits, notes)
+    if layout.split_lists and len(groups) > 1 and (unlisted := groups.pop(None, None)):
+        notes.append(f"Left out {len(unlisted):,} photo(s) that are in no split list.")
+    return complete_splits(data, groups, notes, "image", split_seed, not_held_out)
 
 
 def _merge(first: Entry, entry: Entry) -> None:
@@ -136,38 +112,3 @@ def _tolerate(missing: list[Entry], found: int, max_missing: float, folder: Path
         f"Left out {captions:,} caption(s) of {len(missing):,} missing photo(s){where}: "
         f"{some(listed)}."
     )
-
-
-def _complete_splits(
-    groups: dict[str | None, list[Example]], layout: Layout, seed: int, notes: list[str]
-) -> dict[str, list[Example]]:
-    unassigned = groups.pop(None, [])
-    to_draw = []
-    if not groups:
-        groups["train"], to_draw = unassigned, ["validation", "test"]
-    elif unassigned and not layout.split_lists:
-        raise InputError(
-            f"{unassigned[0].place}: this image has no split, though others do. Give it one."
-        )
-    elif unassigned:
-        notes.append(f"Left out {len(unassigned):,} photo(s) that are in no split list.")
-    train = groups.setdefault("train", [])
-    if "validation" not in groups and not to_draw:
-        to_draw = ["validation"]
-
-    if to_draw:
-        # By hash, so that the order of the rows does not move an image to another split.
-        shuffled = sorted(
-            train, key=lambda example: hashlib.sha256(f"{seed} {example.id}".encode()).digest()
-        )
-        size = min(max(round(HELD_OUT_SHARE * len(train)), HELD_OUT_AT_LEAST), HELD_OUT_AT_MOST)
-        drawn = dict(zip(shuffled, (name for name in to_draw for _ in range(size)), strict=False))
-        for name in ("train", *to_draw):
-            groups[name] = [example for example in train if drawn.get(example, "train") == name]
-        notes.append(
-            f"The data has no {' or '.join(to_draw)} split, so it was split by image, at random "
-            f"with seed {seed}: {size:,} images for {' and as many for '.join(to_draw)}."
-        )
-    if "test" not in groups:
-        notes.append("The data has no test split: scores are on the validation split.")
-    return {name: groups[name] for name in SPLITS if name in groups}

@@ -25,7 +25,17 @@ class Example:
     """Examples compare by identity, so two with the same id or text stay apart."""
 
     id: Id
-    source: Path
+    source: Path | str  # A photo, or a text.
     references: tuple[str, ...] = ()
     place: str = ""  # file:line, for messages
     columns: Mapping[str, Any] = field(default_factory=dict)  # the row's other fields
+
+    @property
+    def photo(self) -> Path:
+        assert isinstance(self.source, Path)
+        return self.source
+
+    @property
+    def text(self) -> str:
+        assert isinstance(self.source, str)
+        return self.source

@@ -1,8 +1,9 @@
 """Reading text with errors that name the line, and writing files whole or not at all."""
 
+import gzip
 import json
 import os
-import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,12 +14,16 @@ import webencodings
 
 from seqcritic.errors import InputError
 
-# Form feeds and U+2028 are text: str.splitlines would end a line at them.
-_NEWLINE = re.compile(r"\r\n|\n|\r")
+MAX_UNZIPPED_BYTES = 2 * 10**9
+
+
+def unzipped(path: Path) -> Path:
+    """The name without `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 class TextFile:
-    """A user's file. A byte-order mark, if there is one, overrules `encoding`."""
+    """A user's file, gzipped or not. A byte-order mark, if there is one, overrules `encoding`."""
 
     def __init__(self, path: Path, encoding: str = "utf-8") -> None:
         if webencodings.lookup(encoding) is None:
@@ -28,7 +33,7 @@ class TextFile:
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
         self.path = path
-        self.suffix = path.suffix.lower()
+        self.suffix = unzipped(path).suffix.lower()
         self.encoding = encoding
 
     def error(self, line: int, message: str) -> InputError:
@@ -38,7 +43,7 @@ class TextFile:
     def text(self) -> str:
         remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
         try:
-            text: str = webencodings.decode(self.path.read_bytes(), self.encoding, "strict")[0]
+            text: str = webencodings.decode(self._bytes(), self.encoding, "strict")[0]
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self.error(line, f"this is not {self.encoding} text. {remedy}") from None
@@ -47,9 +52,24 @@ class TextFile:
             raise self.error(line, f"holds a NUL character, as UTF-16 text does. {remedy}")
         return text
 
+    def _bytes(self) -> bytes:
+        if unzipped(self.path) == self.path:
+            return self.path.read_bytes()
+        try:
+            with gzip.open(self.path) as file:
+                content = file.read(MAX_UNZIPPED_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{self.path}: not a whole gzip file ({error}). Download it again, or rename it."
+            ) from None
+        if len(content) > MAX_UNZIPPED_BYTES:
+            raise InputError(f"{self.path}: unpacks to more than the limit of 2 GB. Use a part.")
+        return content
+
     @cached_property
     def lines(self) -> list[str]:
-        lines = _NEWLINE.split(self.text) if "\r" in self.text else self.text.split("\n")
+        # str.splitlines would also end a line at a form feed, U+2028 or a stray carriage return.
+        lines = self.text.replace("\r\n", "\n").split("\n" if "\n" in self.text else "\r")
         return lines if lines[-1] else lines[:-1]
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:

@@ -1,24 +1,30 @@
-"""The few held-out photos that a run keeps, so that its report needs no data."""
+"""The few held-out inputs that a run keeps, so that its report needs no data."""
 
 import base64
 import io
+from pathlib import Path
 from typing import Any
 
-from seqcritic.formats.dataset import Dataset
 from seqcritic.formats.photos import open_photo
+from seqcritic.formats.splits import Dataset
 
-PHOTOS = 24
+ITEMS = 24
 SIDE = 256
 
 
 def gallery_of(dataset: Dataset) -> list[dict[str, Any]]:
-    """Evenly spaced validation photos: chosen before any caption exists, so never the best."""
+    """Evenly spaced validation inputs: chosen before any output exists, so never the best."""
     examples = dataset.splits["validation"]
-    gallery = []
-    for example in examples[:: max(len(examples) // PHOTOS, 1)][:PHOTOS]:
-        photo, jpeg = open_photo(example.source, at_least=SIDE), io.BytesIO()
-        photo.thumbnail((SIDE, SIDE))
-        photo.save(jpeg, "JPEG", quality=85, comment=b"")
-        encoded = base64.b64encode(jpeg.getvalue()).decode()
-        gallery.append({"id": example.id, "references": example.references, "jpeg": encoded})
-    return gallery
+    return [
+        {"id": example.id, "references": example.references, **_shown(example.source)}
+        for example in examples[:: max(len(examples) // ITEMS, 1)][:ITEMS]
+    ]
+
+
+def _shown(source: Path | str) -> dict[str, str]:
+    if isinstance(source, str):
+        return {"source": source}
+    photo, jpeg = open_photo(source, at_least=SIDE), io.BytesIO()
+    photo.thumbnail((SIDE, SIDE))
+    photo.save(jpeg, "JPEG", quality=85, comment=b"")
+    return {"jpeg": base64.b64encode(jpeg.getvalue()).decode()}

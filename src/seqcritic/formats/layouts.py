@@ -6,8 +6,10 @@ from pathlib import Path
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import SPLIT_NAMES
+from seqcritic.formats.files import unzipped
+from seqcritic.formats.splits import split_of
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token")
 _COCO = re.compile(r"captions_(train|val)(\d{4})\.json", re.IGNORECASE)
 _SPLIT_LIST = re.compile(r"flickr_?8k\.(train|dev|test)images\.txt", re.IGNORECASE)
 _FLICKR = "flickr8k.token.txt"
@@ -41,7 +43,7 @@ def find_layout(data: Path, siblings: bool = True) -> Layout:
     if len(files) == 1:
         return Layout(root, {files[0]: None}, lists)
     base = data if data.is_dir() else data.parent
-    return Layout(root, {file: _split_of(file.relative_to(base)) for file in files})
+    return Layout(root, {file: split_of(file.relative_to(base)) for file in files})
 
 
 def _holds_text_only(folder: Path) -> bool:
@@ -54,13 +56,13 @@ def _caption_files(folder: Path) -> list[Path]:
         path
         for pattern in ("*", "*/*", "*/*/metadata.*", "*/annotations/*")
         for path in folder.glob(pattern)
-        if path.suffix.lower() in _SUFFIXES
+        if unzipped(path).suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
         and not re.match(r"readme|licen[cs]e", path.name, re.IGNORECASE)
         and not _SPLIT_LIST.fullmatch(path.name)
         and not (path.parent / "run.json").exists()
     )
-    tables = [path for path in found if path.suffix.lower() != ".txt"]
+    tables = [path for path in found if unzipped(path).suffix.lower() != ".txt"]
     named = [path for path in found if re.search("caption|dataset_", path.name, re.IGNORECASE)]
     metadata = [path for path in found if path.stem.lower() == "metadata"]
     for files in (
@@ -71,21 +73,15 @@ def _caption_files(folder: Path) -> list[Path]:
         tables,
         found,
     ):
-        splits = [_split_of(path.relative_to(folder)) for path in files]
+        splits = [split_of(path.relative_to(folder)) for path in files]
         one_each = None not in splits and len(set(splits)) == len(splits)
         one_per_folder = files is metadata and len({path.parent for path in files}) == len(files)
         if files and (len(files) == 1 or one_each or one_per_folder):
             return files
         if files:
             names = some([path.relative_to(folder) for path in files])
-            raise InputError(f"{folder}: the captions could be in any of {names}. Give that file.")
+            raise InputError(f"{folder}: the data could be in any of {names}. Give that file.")
     raise InputError(
         f"{folder}: found no caption file (JSON, JSONL, CSV, TSV or Flickr8k.token.txt). "
         "Give the caption file, and the photos with --images."
     )
-
-
-def _split_of(relative: Path) -> str | None:
-    words = re.findall("[a-z]+", relative.as_posix().lower())
-    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
-    return splits.pop() if len(splits) == 1 else None

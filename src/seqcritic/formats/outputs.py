@@ -1,4 +1,4 @@
-"""Writing generated captions and per-item scores."""
+"""Writing generated outputs and per-item scores."""
 
 import csv
 import io
@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError
-from seqcritic.formats.example import Id
+from seqcritic.formats.conllu import conllu_text
+from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import write_text
+from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 
 Row = dict[str, Any]
+ROW_SUFFIXES = (".json", ".jsonl", ".csv")
+NOT_PLAIN_TEXT = (".gz", ".zip", ".tsv", ".xlsx", ".ndjson", ".conllu", ".html")
 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
@@ -22,18 +26,29 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) ->
         raise InputError(f"{path} is an input of this command. Write to another name.")
 
 
-def coco_rows(ids: Sequence[Id], captions: Sequence[str]) -> list[Row]:
-    return [{"image_id": i, "caption": text} for i, text in zip(ids, captions, strict=True)]
+def row_keys(task: Task) -> tuple[str, str]:
+    """What an input's id and its output are called. For captions, as in COCO results."""
+    return ("image_id", "caption") if task is CAPTIONS else ("id", "output")
+
+
+def rows_of(ids: Sequence[Id], outputs: Sequence[str], task: Task = CAPTIONS) -> list[Row]:
+    keys = row_keys(task)
+    return [dict(zip(keys, pair, strict=True)) for pair in zip(ids, outputs, strict=True)]
+
+
+def plain_text(examples: Sequence[Example], outputs: Sequence[str], task: Task) -> str:
+    """One output a line, or trees as CoNLL-U."""
+    if task is PARSING:
+        return conllu_text(examples, outputs)
+    return "".join(f"{output}\n" for output in outputs)
 
 
 def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    """As a JSON list, JSONL or CSV; as .txt, the captions alone."""
+    """As a JSON list, JSONL or CSV."""
     suffix = path.suffix.lower()
-    if suffix == ".txt":
-        write_text(path, "".join(f"{row['caption']}\n" for row in rows))
-    elif suffix == ".csv":
+    if suffix == ".csv":
         buffer = io.StringIO()
-        csv.writer(buffer).writerows([rows[0], *(map(_cell, row.values()) for row in rows)])
+        csv.writer(buffer).writerows([*rows[:1], *(map(_cell, row.values()) for row in rows)])
         write_text(path, "\ufeff" + buffer.getvalue())  # Excel needs the mark to read UTF-8.
     else:
         # ASCII escapes, because COCO's own loader opens files in the platform's encoding.

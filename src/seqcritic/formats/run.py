@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile, replacing, write_json
+from seqcritic.formats.outputs import row_keys
+from seqcritic.formats.tasks import CAPTIONS, TASKS, Task
 
-FORMAT = 1
+FORMAT = 2
 
 
 class RunFolder:
@@ -22,6 +24,7 @@ class RunFolder:
         self.header_file = self.path / "run.json"
         self.recipe_file = self.path / "recipe.toml"
         self.vocabulary_file = self.path / "vocabulary.json"
+        self.subwords_file = self.path / "tokenizer.json"
         self.frequencies_file = self.path / "frequencies.npz"
         self.seen_file = self.path / "trained_on.txt"
         self.ids_file = self.path / "image_ids.json"
@@ -36,8 +39,8 @@ class RunFolder:
     def checkpoint_file(self, stage: str) -> Path:
         return self.path / "stages" / stage / "checkpoint.safetensors"
 
-    def outputs_file(self, stage: str, split: str) -> Path:
-        return self.path / "stages" / stage / f"{split}.json"
+    def outputs_file(self, stage: str, split: str, suffix: str = ".json") -> Path:
+        return self.path / "stages" / stage / f"{split}{suffix}"
 
     def files(self) -> list[Path]:
         """What the run is made of, which no other command may overwrite."""
@@ -55,9 +58,12 @@ class RunFolder:
         if header.get("format") != FORMAT:
             raise InputError(
                 f"{self.path} has run format {header.get('format')}, and this version of "
-                f"seqcritic reads format {FORMAT}. Upgrade seqcritic."
+                f"seqcritic reads format {FORMAT}. Upgrade seqcritic, or use the one that made it."
             )
         return header
+
+    def task(self) -> Task:
+        return TASKS[self.header()["task"]]
 
     def check_unused(self) -> None:
         if self.path.is_file() or any(not p.name.startswith(".") for p in self.path.glob("*")):
@@ -99,21 +105,23 @@ class RunFolder:
             )
         return name or finished[-1]
 
-    def captions(self, stage: str) -> dict[Id, str]:
-        """A finished stage's validation captions."""
+    def outputs(self, stage: str) -> dict[Id, str]:
+        """A finished stage's validation outputs."""
+        key, text = row_keys(self.task())
         rows = TextFile(self.outputs_file(stage, "validation")).json()
-        return {row["image_id"]: row["caption"] for row in rows}
+        return {row[key]: row[text] for row in rows}
 
     def gallery(self) -> list[dict[str, Any]]:
         return TextFile(self.gallery_file).json()
 
     def trained_on(self) -> set[bytes]:
-        """Digests of the photos that these weights were trained on, in this run or before it."""
+        """Digests of the inputs that these weights were trained on, in this run or before it."""
         return set(map(bytes.fromhex, TextFile(self.seen_file).lines))
 
     def frequencies(self) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
         """The training split's n-gram hashes, how many items hold each, and how many there are."""
-        self.header()
+        if self.task() is not CAPTIONS:
+            raise InputError(f"{self.path} is no captioner, and has no CIDEr-D frequencies.")
         with np.load(self.frequencies_file, allow_pickle=False) as arrays:
             return arrays["keys"], arrays["counts"], int(arrays["items"])
 

@@ -71,6 +71,13 @@ class SentenceBleu(Metric):
         return self.averaged(self._bleu.rewards(self._bleu.statistics(outputs, items)))
 
 
+def halving_log_precisions(statistics: Floats) -> Floats:
+    """[..., orders]. Orders without a match count 1/2, 1/4, …; one longer than the output is 0."""
+    matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
+    smoothed = np.where(matches > 0, matches, 0.5 ** (matches == 0).cumsum(-1))
+    return np.log(np.where(totals > 0, smoothed / np.maximum(totals, 1), 1))
+
+
 def brevity_penalty(statistics: Floats) -> Floats:
     ratio = (statistics[..., ORDERS] + TINY) / (statistics[..., ORDERS + 1] + SMALL)
     return np.exp(np.minimum(1 - 1 / ratio, 0))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from seqcritic.errors import InputError
+from seqcritic.formats.tasks import PARSING, Task
+from seqcritic.metrics.attachment import Attachment
 from seqcritic.metrics.base import Metric, References
 from seqcritic.metrics.bleu import Bleu, SentenceBleu
 from seqcritic.metrics.cider import CiderD
@@ -24,12 +26,14 @@ METRICS: Factories = {
     "summary-rouge-2": partial(SummaryRouge, order=2),
     "summary-rouge-l": SummaryRouge,
     "meteor": Meteor,
+    "uas": partial(Attachment, labelled=False),
+    "las": partial(Attachment, labelled=True),
 }
 # It needs photos and torch, so whoever has those passes its factory in.
 IMAGE_TEXT = "image-text"
 IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
 
-CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
+TREE_METRICS = ("uas", "las")
 _ALIASES = {
     "cider": ["cider-d"],
     "bleu": ["bleu-1", "bleu-2", "bleu-3", "bleu-4"],
@@ -56,6 +60,13 @@ def one_metric(typed: str) -> str:
     if others:
         raise InputError(f"{typed} stands for several metrics. Name one, such as {others[-1]}.")
     return name
+
+
+def check_trees(names: Iterable[str], task: Task) -> None:
+    for name in names:
+        if (name in TREE_METRICS) != (task is PARSING):
+            kind = "CoNLL-U trees" if name in TREE_METRICS else "text, and these are trees"
+            raise InputError(f"{name} scores {kind}. Use {task.goal}.")
 
 
 def build(name: str, references: References, extra: Factories | None = None) -> Metric:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from seqcritic.errors import InputError
+from seqcritic.formats.tasks import CAPTION_METRICS
 from seqcritic.metrics.base import References, Texts
 from seqcritic.metrics.cider import CiderD, Frequencies
-from seqcritic.metrics.names import CAPTION_METRICS, Factories, build, metric_names
+from seqcritic.metrics.names import TREE_METRICS, Factories, build, metric_names
 from seqcritic.metrics.sentences import Floats
 from seqcritic.version import __version__
 
@@ -72,7 +73,7 @@ class Scorer:
             "eos:no",
             f"idf:{frequencies.source if frequencies else 'corpus'}" * ("cider-d" in names),
             f"refs:{'-'.join(map(str, counts))}",
-            "tok:coco",
+            "tok:coco" * bool(set(names) - {"sacrebleu", "chrf", *TREE_METRICS}),
             *(metric.settings for metric in self.metrics.values()),
             f"version:{__version__}",
         ]

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from seqcritic.metrics.base import Metric, References, Texts
-from seqcritic.metrics.bleu import Bleu, brevity_penalty
+from seqcritic.metrics.bleu import Bleu, brevity_penalty, halving_log_precisions
 from seqcritic.metrics.pairs import Pairs, f_score, ratio
 from seqcritic.metrics.sentences import ORDERS, Floats, Ints
 from seqcritic.metrics.tokenizer import is_unspaced
@@ -35,11 +35,9 @@ class SacreBleu(Bleu):
         return self.item_scores(statistics) * (statistics[..., -1] > 0)
 
     def item_scores(self, statistics: Floats) -> Floats:
-        """Orders without a match count 1/2, 1/4, …; those longer than the output are left out."""
+        """Orders longer than the output are left out."""
         matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
-        smoothed = np.where(matches > 0, matches, 0.5 ** (matches == 0).cumsum(-1))
-        logs = np.log(np.where(totals > 0, ratio(smoothed, totals), 1))
-        mean = np.exp(ratio(logs.sum(-1), (totals > 0).sum(-1)))
+        mean = np.exp(ratio(halving_log_precisions(statistics).sum(-1), (totals > 0).sum(-1)))
         return mean * brevity_penalty(statistics) * matches.any(-1)
 
     def rewards(self, statistics: Floats) -> Floats:

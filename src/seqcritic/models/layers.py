@@ -1,6 +1,7 @@
-"""The parts of a Transformer decoder, on packed tokens."""
+"""The parts of a Transformer, on packed tokens."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -25,12 +26,38 @@ def sinusoids(length: int, width: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], 1)[:, :width]
 
 
+class Keys(NamedTuple):
+    """An encoded input, ready to be attended to."""
+
+    keys_values: Tensor  # [2, inputs, heads, slots, width / heads]
+    mask: Tensor | None  # [inputs, 1, 1, slots], -inf on padding
+
+    @property
+    def inputs(self) -> int:
+        return self.keys_values.size(1)
+
+    def for_steps(self, weight: Tensor) -> "Keys":
+        """A CPU compiles a bf16 kernel for each new shape, and every step's attention has one."""
+        dtype = weight.dtype if weight.is_cpu else self.keys_values.dtype
+        mask = None if self.mask is None else self.mask.to(dtype)
+        return Keys(self.keys_values.detach().to(dtype), mask)
+
+    def of_inputs(self, kept: Tensor) -> "Keys":
+        mask = None if self.mask is None else self.mask[kept]
+        return Keys(self.keys_values.index_select(1, kept), mask)
+
+
+def by_head(keys_values: Tensor, heads: int) -> Tensor:
+    """[inputs, slots, 2 × width] to [2, inputs, heads, slots, width / heads]."""
+    return keys_values.unflatten(2, (2, heads, -1)).permute(2, 0, 3, 1, 4)
+
+
 def attend(queries: Tensor, keys_values: Tensor, mask: Tensor | None) -> Tensor:
     """[inputs, columns, width] over [2, inputs, heads, slots, width / heads]."""
     keys, values = keys_values
     queries = queries.unflatten(2, (keys.size(1), -1)).transpose(1, 2)
     if queries.is_cpu and queries.dtype != keys.dtype:
-        with torch.autocast("cpu", enabled=False):  # See TransformerCaptioner.start.
+        with torch.autocast("cpu", enabled=False):  # See Keys.for_steps.
             mixed = F.scaled_dot_product_attention(queries.to(keys.dtype), keys, values, mask)
     elif queries.is_cpu and queries.dtype == torch.bfloat16:
         # In bf16, plain batched products beat the fused CPU kernel several times over.
@@ -41,46 +68,44 @@ def attend(queries: Tensor, keys_values: Tensor, mask: Tensor | None) -> Tensor:
     return mixed.transpose(1, 2).flatten(2)
 
 
-class DecoderLayer(nn.Module):
-    """Self-attention, attention to the input and a feed-forward block, each after a norm."""
+class Layer(nn.Module):
+    """Self-attention, attention to the input if it `reads` one, and a feed-forward block."""
 
-    def __init__(self, width: int, heads: int, feedforward: int) -> None:
+    def __init__(self, width: int, heads: int, feedforward: int, reads: bool = True) -> None:
         super().__init__()
         self.width, self.heads = width, heads
         self.self_norm = nn.LayerNorm(width)
         self.self_in = nn.Linear(width, 3 * width)
         self.self_out = nn.Linear(width, width)
-        self.cross_norm = nn.LayerNorm(width)
-        self.cross_query = nn.Linear(width, width)
-        self.cross_in = nn.Linear(width, 2 * width)
-        self.cross_out = nn.Linear(width, width)
+        if reads:
+            self.cross_norm = nn.LayerNorm(width)
+            self.cross_query = nn.Linear(width, width)
+            self.cross_in = nn.Linear(width, 2 * width)
+            self.cross_out = nn.Linear(width, width)
         self.feed_norm = nn.LayerNorm(width)
         self.feed_in = nn.Linear(width, feedforward)
         self.feed_out = nn.Linear(feedforward, width)
 
-    def read(self, memory: Tensor) -> Tensor:
-        """Keys and values of an encoded input."""
-        return self._by_head(self.cross_in(memory)).contiguous()
+    def read(self, values: Tensor, mask: Tensor | None) -> Keys:
+        return Keys(by_head(self.cross_in(values), self.heads).contiguous(), mask)
 
     def forward(
         self,
         x: Tensor,  # [tokens, width]
         grid: Grid,
         mask: Tensor,  # [inputs, 1, columns, slots], added to the attention scores
-        memory: Tensor,  # from `read`
+        memory: Keys | None,  # from `read`
         cache: Tensor | None,  # [2, inputs, heads, slots, ·]; these tokens take the last slots
         rate: float,
     ) -> Tensor:
         projected = grid.spread(self.self_in(self.self_norm(x)))
         queries, keys_values = projected.split([self.width, 2 * self.width], 2)
-        keys_values = self._by_head(keys_values)
+        keys_values = by_head(keys_values, self.heads)
         if cache is not None:
             cache[:, :, :, -grid.columns :] = keys_values
             keys_values = cache
         x = x + dropout(self.self_out(grid.gather(attend(queries, keys_values, mask))), rate)
-        queries = grid.spread(self.cross_query(self.cross_norm(x)))
-        x = x + dropout(self.cross_out(grid.gather(attend(queries, memory, None))), rate)
+        if memory is not None:
+            queries = grid.spread(self.cross_query(self.cross_norm(x)))
+            x = x + dropout(self.cross_out(grid.gather(attend(queries, *memory))), rate)
         return x + dropout(self.feed_out(self.feed_in(self.feed_norm(x)).relu_()), rate)
-
-    def _by_head(self, keys_values: Tensor) -> Tensor:
-        return keys_values.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)

@@ -16,6 +16,12 @@ from torch.nn import functional as F
 from seqcritic.data.batches import Sequences
 
 
+def fill(values: Tensor) -> Tensor:
+    """Add filler rows. A CPU compiles a kernel for each new size, so keep sizes few."""
+    multiple = max(8, 1 << max(len(values).bit_length() - 5, 0))
+    return F.pad(values, (0, -len(values) % multiple))
+
+
 class Grid:
     """Moves values between [tokens, width] and [inputs, columns, width].
 
@@ -24,18 +30,13 @@ class Grid:
     """
 
     def __init__(self, owners: Tensor, inputs: int, columns_by: int = 1) -> None:
-        self.tokens, self.inputs = len(owners), inputs
+        self.tokens, self.inputs, self.owners = len(owners), inputs, owners
         rows = torch.arange(self.tokens, device=owners.device)
         self.column = rows - torch.searchsorted(owners, owners)  # [tokens]
         self.columns = (int(self.column.max()) // columns_by + 1) * columns_by
         cells = owners * self.columns + self.column
-        self._cell_of = self.fill(cells)
+        self._cell_of = fill(cells)
         self._row_of = cells.new_zeros(inputs * self.columns).scatter_(0, cells, rows)
-
-    def fill(self, values: Tensor) -> Tensor:
-        """Add the filler rows. A CPU compiles a kernel for each new size, so keep sizes few."""
-        multiple = max(8, 1 << max(self.tokens.bit_length() - 5, 0))
-        return F.pad(values, (0, -self.tokens % multiple))
 
     def spread(self, flat: Tensor) -> Tensor:
         return _move(flat, self._row_of, self._cell_of).unflatten(0, (self.inputs, self.columns))

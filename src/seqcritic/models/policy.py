@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
+from seqcritic.models.packing import fill
 
 MAX_LENGTH = 1024  # Tokens in one output or reference.
 
@@ -15,22 +18,33 @@ MAX_LENGTH = 1024  # Tokens in one output or reference.
 class Tokenizer(Protocol):
     bos: int
     eos: int
-    banned: Sequence[int]  # Never generated: padding, BOS and the unknown word.
+    banned: Sequence[int]  # Never generated: padding, BOS and, in most, the unknown word.
 
     def encode(self, text: str) -> list[int]:
         """Ids without BOS, ending with EOS."""
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """The text that a user sees."""
+    def decode(self, ids: Iterable[int], source: Path | str = "") -> str:
+        """The text that a user sees, for the input `source`."""
 
 
 @dataclass(frozen=True)
 class Forced:
     """A teacher-forced pass. Rows that share a prefix may share its entry."""
 
-    logits: Tensor  # [prefixes, vocabulary], raw
     hidden: Tensor  # [prefixes, width]
     at: Tensor  # [rows, time], the prefix that predicts each token; any prefix on padding
+    weight: Tensor  # [vocabulary, width]. The output layer is run only where it is needed.
+    bias: Tensor  # [vocabulary]
+
+    def logits(self, prefixes: Tensor | None = None) -> Tensor:
+        """Raw, [prefixes, vocabulary]. Filler rows may follow those asked for."""
+        hidden = self.hidden if prefixes is None else self.hidden.index_select(0, fill(prefixes))
+        return F.linear(hidden, self.weight, self.bias)
+
+    def scores(self, prefixes: Tensor, tokens: Tensor) -> Tensor:
+        """The raw logit of one token after each of these prefixes."""
+        products = self.hidden.index_select(0, prefixes) * self.weight.index_select(0, tokens)
+        return products.sum(1) + self.bias.index_select(0, tokens)
 
 
 class Decoder(Protocol):
@@ -38,6 +52,9 @@ class Decoder(Protocol):
 
     Encodings and states are opaque. A state has rows, and those of one input stay together.
     """
+
+    # If set, a prefix's score is its last token's raw logit, and there are no probabilities.
+    beam_optimized: bool
 
     @property
     def tokenizer(self) -> Tokenizer: ...

@@ -1,26 +1,17 @@
-"""A Transformer decoder over frozen image features."""
+"""A pre-norm Transformer decoder, over photos or over an encoded text."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.data.vocabulary import Vocabulary
-from seqcritic.formats.example import Example
-from seqcritic.models.layers import DecoderLayer, dropout, sinusoids
-from seqcritic.models.packing import Grid, PrefixTree
+from seqcritic.models.layers import Keys, Layer, dropout, sinusoids
+from seqcritic.models.network import Network
+from seqcritic.models.packing import Grid, PrefixTree, fill
 from seqcritic.models.policy import MAX_LENGTH, Forced
-
-
-class Features(Protocol):
-    def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.floating]:
-        """[examples, tokens, width]"""
+from seqcritic.models.readers import Reader
 
 
 @dataclass(frozen=True)
@@ -30,21 +21,20 @@ class State:
     Selecting rows therefore copies a small mask and never the cache.
     """
 
-    memory: list[Tensor]  # For each layer, [2, inputs, heads, regions, ·]
+    memory: list[Keys]  # For each layer.
     cache: Tensor  # [layers, 2, inputs, heads, capacity, ·]
     owners: Tensor  # [rows]
     mask: Tensor  # [rows, slots in use], 0 or -inf
     position: int
 
 
-class TransformerCaptioner(nn.Module):
+class Transformer(Network):
     positions: Tensor
 
     def __init__(
         self,
         tokenizer: Vocabulary,
-        features: Features,
-        feature_shape: Sequence[int],  # [tokens, width]
+        reader: Reader,
         *,
         layers: int,
         width: int,
@@ -52,39 +42,19 @@ class TransformerCaptioner(nn.Module):
         feedforward: int,
         dropout: float,
     ) -> None:
-        super().__init__()
-        self.tokenizer, self.features = tokenizer, features
-        self.hidden_width, self.dropout = width, dropout
-        regions, feature_width = feature_shape
-        self.project = nn.Linear(feature_width, width)
-        self.regions = nn.Parameter(0.02 * torch.randn(regions, width))
-        self.memory_norm = nn.LayerNorm(width)
-        self.embedding = nn.Embedding(len(tokenizer), width)
+        stack = (Layer(width, heads, feedforward) for _ in range(layers))
+        super().__init__(tokenizer, reader, stack, width, dropout)
         self.register_buffer("positions", sinusoids(MAX_LENGTH, width), persistent=False)
-        self.layers = nn.ModuleList(DecoderLayer(width, heads, feedforward) for _ in range(layers))
-        self.norm = nn.LayerNorm(width)
-        self.output = nn.Linear(width, len(tokenizer))
-        nn.init.normal_(self.embedding.weight, std=width**-0.5)
 
-    @property
-    def _rate(self) -> float:
-        return self.dropout if self.training else 0.0
+    def encode(self, batch: Batch) -> list[Keys]:
+        memory = self._read(batch)
+        return [layer.read(*memory) for layer in self.layers]  # type: ignore[operator]
 
-    def collate(self, examples: Sequence[Example]) -> Batch:
-        return Batch(examples, torch.from_numpy(self.features[examples]).to(self.regions))
-
-    def encode(self, batch: Batch) -> list[Tensor]:
-        features = F.layer_norm(batch.inputs, batch.inputs.shape[-1:])
-        projected = F.gelu(self.project(dropout(features, self._rate)))
-        memory = self.memory_norm(dropout(projected, self._rate) + self.regions)
-        return [layer.read(memory) for layer in self.layers]  # type: ignore[operator]
-
-    def start(self, encoded: list[Tensor], width: int, max_length: int) -> State:
-        # A CPU compiles a bf16 kernel for each new shape, and every step's attention has one.
-        dtype = self.regions.dtype if self.regions.is_cpu else encoded[0].dtype
-        memory = [keys_values.detach().to(dtype) for keys_values in encoded]
-        _, inputs, heads, _, size = memory[0].shape
-        cache = memory[0].new_empty(len(memory), 2, inputs, heads, width * max_length, size)
+    def start(self, encoded: list[Keys], width: int, max_length: int) -> State:
+        memory = [keys.for_steps(self.positions) for keys in encoded]
+        first = memory[0].keys_values
+        _, inputs, heads, _, size = first.shape
+        cache = first.new_empty(len(memory), 2, inputs, heads, width * max_length, size)
         owners = torch.arange(inputs, device=cache.device)
         return State(memory, cache, owners, cache.new_empty(inputs, 0), 0)
 
@@ -93,7 +63,7 @@ class TransformerCaptioner(nn.Module):
         own = state.mask.new_full((grid.tokens, grid.columns), -torch.inf)
         mask = torch.cat([state.mask, own.scatter_(1, grid.column[:, None], 0.0)], 1)
         cache = state.cache[..., : mask.size(1), :]
-        logits, _ = self._decode(tokens, state.position, grid, mask, state.memory, cache)
+        logits = self._logits(self._decode(tokens, state.position, grid, mask, state.memory, cache))
         return logits[: grid.tokens], replace(state, mask=mask, position=state.position + 1)
 
     def select(self, state: State, rows: Tensor) -> State:
@@ -105,16 +75,16 @@ class TransformerCaptioner(nn.Module):
         used = mask.size(1)
         cache = state.cache[:, :, : len(alive)]
         cache[..., :used, :] = state.cache[..., :used, :].index_select(2, alive)
-        memory = [keys_values.index_select(1, alive) for keys_values in state.memory]
+        memory = [keys.of_inputs(alive) for keys in state.memory]
         return State(memory, cache, renumbered, mask, state.position)
 
-    def teacher_force(self, encoded: list[Tensor], sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: list[Keys], sequences: Sequences) -> Forced:
         tree = PrefixTree.of(sequences, self.tokenizer.bos)
-        grid = Grid(tree.owners, encoded[0].size(1), columns_by=8)
-        mask = encoded[0].new_full((grid.tokens, grid.columns), -torch.inf)
+        grid = Grid(tree.owners, encoded[0].inputs, columns_by=8)
+        mask = encoded[0].keys_values.new_full((grid.tokens, grid.columns), -torch.inf)
         mask.scatter_(1, grid.column[tree.ancestors], 0.0)
-        positions = grid.fill(tree.positions)
-        return Forced(*self._decode(tree.tokens, positions, grid, mask, encoded, None), tree.at)
+        x = self._decode(tree.tokens, fill(tree.positions), grid, mask, encoded, None)
+        return self._finish(x, tree.at)
 
     def _decode(
         self,
@@ -122,13 +92,11 @@ class TransformerCaptioner(nn.Module):
         positions: Tensor | int,
         grid: Grid,
         mask: Tensor,  # [tokens, slots]
-        memory: list[Tensor],
+        memory: list[Keys],
         cache: Tensor | None,
-    ) -> tuple[Tensor, Tensor]:
-        x = self.embedding(grid.fill(tokens)) * self.hidden_width**0.5 + self.positions[positions]
-        x = dropout(x, self._rate)
+    ) -> Tensor:
+        x = dropout(self._embed(fill(tokens)) + self.positions[positions], self._rate)
         mask = grid.spread(mask)[:, None]
         for i, layer in enumerate(self.layers):
             x = layer(x, grid, mask, memory[i], None if cache is None else cache[i], self._rate)
-        hidden = self.norm(x)
-        return self.output(hidden), hidden
+        return x

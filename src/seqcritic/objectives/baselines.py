@@ -1,10 +1,12 @@
 """What to subtract from a reward. It must not depend on the sample that it is subtracted from."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from seqcritic.models.policy import Forced
 from seqcritic.objectives.rollout import Rollout, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.search.beam import beam_search
@@ -35,8 +37,7 @@ class Greedy(Baseline):
     """The reward of the greedy output: self-critical training proper (Rennie et al., 2017)."""
 
     def forward(self, rollout: Rollout) -> Estimate:
-        found = greedy(rollout.policy, rollout.batch, rollout.max_length, encoded=rollout.encoded)
-        return _reward_of(found, rollout)
+        return _reward_of(greedy, rollout)
 
 
 class Beam(Baseline):
@@ -47,15 +48,8 @@ class Beam(Baseline):
         self.size, self.length_penalty = size, length_penalty
 
     def forward(self, rollout: Rollout) -> Estimate:
-        found = beam_search(
-            rollout.policy,
-            rollout.batch,
-            rollout.max_length,
-            beam_size=round(value_at(self.size, rollout.progress.fraction)),
-            length_penalty=self.length_penalty,
-            encoded=rollout.encoded,
-        )
-        return _reward_of(found, rollout)
+        size = round(value_at(self.size, rollout.progress.fraction))
+        return _reward_of(beam_search, rollout, beam_size=size, length_penalty=self.length_penalty)
 
 
 class LeaveOneOut(Baseline):
@@ -100,16 +94,28 @@ class Critic(Baseline):
         self.bias = nn.Parameter(torch.zeros(()))
 
     def forward(self, rollout: Rollout) -> Estimate:
-        forced, sequences = rollout.forced, rollout.sequences
-        assert forced is not None
+        assert rollout.forced is not None
+        rewards = rollout.rewards
+        values, errors = self.predict(rollout.forced, rewards.flatten(), rollout.sequences.mask)
+        return Estimate(values.view(*rewards.shape, -1), errors.sum())
+
+    def predict(self, forced: Forced, rewards: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Values, [rows, time], and each row's mean squared error within the mask."""
         # Detached: fitting the critic must not move the generator.
         values = ((forced.hidden.detach() * self.weight).sum(1) + self.bias)[forced.at]
-        errors = (values - rollout.rewards.view(-1, 1)).square().where(sequences.mask, 0.0)
-        loss = (errors.sum(1) / sequences.lengths).sum()
-        return Estimate(values.detach().view(*rollout.rewards.shape, -1), loss)
+        errors = (values - rewards[:, None]).square().where(mask, 0.0)
+        return values.detach(), errors.sum(1) / mask.sum(1).clamp(min=1)
 
 
-def _reward_of(found: Hypotheses, rollout: Rollout) -> Estimate:
+def _reward_of(search: Callable[..., Hypotheses], rollout: Rollout, **options: float) -> Estimate:
+    found = search(
+        rollout.policy,
+        rollout.batch,
+        rollout.max_length,
+        constraints=rollout.constraints,
+        encoded=rollout.encoded,
+        **options,
+    )
     rewards = rewards_of(found.sequences, rollout.policy, rollout.batch, rollout.reward)
     return Estimate(rewards.to(rollout.rewards).view(-1, 1, 1))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Forced, Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.losses import token_log_probs
 
@@ -18,16 +19,21 @@ class CrossEntropy(Objective):
         self.label_smoothing = label_smoothing
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
-        gold, log_probs, uniform = _force_references(policy, batch)
+        gold = references_of(policy, batch)
+        yield self.chunk(policy, _force(policy, batch, gold), gold)
+
+    def chunk(self, policy: Policy, forced: Forced, gold: Sequences) -> Chunk:
+        policy.beam_optimized = False  # This loss makes its scores probabilities again.
+        log_probs, uniform = token_log_probs(forced, gold)
         loss = surprise = -log_probs.sum()
         if self.label_smoothing:
             loss = (1 - self.label_smoothing) * surprise - self.label_smoothing * uniform.sum()
         tokens = int(gold.lengths.sum())
-        yield Chunk(loss, tokens, {"cross_entropy": (surprise.item(), tokens)})
+        return Chunk(loss, tokens, {"cross_entropy": (surprise.item(), tokens)})
 
 
 class WithCrossEntropy(Objective):
-    """Adds weight × a reference's negative log-probability to an objective that counts inputs."""
+    """Adds weight × a reference's negative log-probability for each input, or for each token."""
 
     def __init__(self, objective: Objective, weight: float) -> None:
         super().__init__()
@@ -35,16 +41,26 @@ class WithCrossEntropy(Objective):
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         yield from self.objective(policy, batch, progress)
-        gold, log_probs, _ = _force_references(policy, batch)
-        per_input = -(log_probs.sum(1) / gold.owners.bincount()[gold.owners]).sum()
-        surprise = (-log_probs.sum().item(), int(gold.lengths.sum()))
-        yield Chunk(self.weight * per_input, 0, {"cross_entropy": surprise})
+        gold = references_of(policy, batch)
+        surprises = -token_log_probs(_force(policy, batch, gold), gold)[0].sum(1)
+        shares = 1 if isinstance(self.objective, CrossEntropy) else row_shares(gold, surprises)
+        statistics = (surprises.sum().item(), int(gold.lengths.sum()))
+        yield Chunk(self.weight * (shares * surprises).sum(), 0, {"cross_entropy": statistics})
 
 
-def _force_references(policy: Policy, batch: Batch) -> tuple[Sequences, Tensor, Tensor]:
+def references_of(policy: Policy, batch: Batch) -> Sequences:
     encode = policy.tokenizer.encode
     ids = [[encode(text) for text in example.references] for example in batch.examples]
-    gold = Sequences.of(ids, batch.device)
+    return Sequences.of(ids, batch.device)
+
+
+def row_shares(gold: Sequences, like: Tensor) -> Tensor:
+    """[rows], so that each input weighs 1 however many references it has."""
+    return 1 / gold.owners.bincount()[gold.owners].to(
+        torch.promote_types(like.dtype, torch.float32)
+    )
+
+
+def _force(policy: Policy, batch: Batch, gold: Sequences) -> Forced:
     policy.train()
-    forced = policy.teacher_force(policy.encode(batch), gold)
-    return gold, *token_log_probs(forced, gold)
+    return policy.teacher_force(policy.encode(batch), gold)

@@ -6,24 +6,71 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seqcritic.data.batches import Sequences
-from seqcritic.models.policy import Forced
+from seqcritic.data.batches import Batch, Sequences
+from seqcritic.models.packing import fill
+from seqcritic.models.policy import Forced, Policy
+from seqcritic.search.constraints import Constraint, Rules
 from seqcritic.search.frontier import generable
 
 CPU_BLOCK = 2**18  # Logits at a time: few enough to stay in a core's cache.
 
 
 def token_log_probs(
-    forced: Forced, sequences: Sequences, banned: Sequence[int] = (), temperature: float = 1.0
+    forced: Forced,
+    sequences: Sequences,
+    banned: Sequence[int] = (),
+    temperature: float = 1.0,
+    where: Tensor | None = None,  # [rows, time]; by default, every token
+    illegal: Tensor | None = None,  # [prefixes, vocabulary], left out of the softmax
 ) -> tuple[Tensor, Tensor]:
-    """Each token's log-probability, and the vocabulary's mean there: [rows, time], 0 on padding."""
-    mask = sequences.mask
-    prefixes = forced.at[mask]
-    picked, means = _LogSoftmax.apply(
-        forced.logits, prefixes, sequences.tokens[mask], banned, temperature
-    )
+    """Each token's log-probability, and the vocabulary's mean there: [rows, time], 0 elsewhere."""
+    mask = sequences.mask if where is None else where
+    needed, prefixes = None, forced.at[mask]
+    if where is not None:
+        needed, prefixes = prefixes.unique(return_inverse=True)
+    logits = forced.logits(needed)
+    if illegal is not None:
+        logits = logits.masked_fill(
+            illegal if needed is None else illegal[fill(needed)], -torch.inf
+        )
+    picked, means = _LogSoftmax.apply(logits, prefixes, sequences.tokens[mask], banned, temperature)
     zeros = picked.new_zeros(mask.shape)
     return zeros.masked_scatter(mask, picked), zeros.masked_scatter(mask, means[prefixes])
+
+
+def sampled_log_probs(
+    policy: Policy,
+    batch: Batch,
+    forced: Forced,
+    sequences: Sequences,
+    constraints: Sequence[Constraint],
+    temperature: float = 1.0,
+    where: Tensor | None = None,
+) -> Tensor:
+    """Under the very distribution that the sampler drew from, constraints included."""
+    illegal = _illegal(policy, batch, forced, sequences, constraints) if constraints else None
+    banned = policy.tokenizer.banned
+    return token_log_probs(forced, sequences, banned, temperature, where, illegal)[0]
+
+
+def _illegal(
+    policy: Policy,
+    batch: Batch,
+    forced: Forced,
+    sequences: Sequences,
+    constraints: Sequence[Constraint],
+) -> Tensor:
+    """Replays the constraints along the sequences."""
+    rules = Rules(constraints, batch[sequences.owners], policy.tokenizer.eos)
+    illegal = forced.at.new_zeros(len(forced.hidden), len(forced.weight), dtype=torch.bool)
+    free = generable(forced.weight.new_zeros(1, len(forced.weight)), policy.tokenizer.banned)
+    rows = torch.arange(len(sequences), device=batch.device)
+    for time in range(int(sequences.lengths.max())):
+        illegal[forced.at[rows, time]] = rules.restrict(free.repeat(len(rows), 1)).isneginf()
+        going = (sequences.lengths[rows] > time + 1).nonzero()[:, 0]
+        rows = rows[going]
+        rules.advance(going, sequences.tokens[rows, time])
+    return illegal
 
 
 def reinforce_loss(

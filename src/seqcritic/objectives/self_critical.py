@@ -1,15 +1,16 @@
 """REINFORCE with a baseline: raise the expected reward of the model's own samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from seqcritic.data.batches import Batch
 from seqcritic.models.policy import Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.baselines import Baseline, LeaveOneOut
-from seqcritic.objectives.losses import reinforce_loss, token_log_probs
+from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs
 from seqcritic.objectives.rollout import Rollout, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.rewards.base import Reward
+from seqcritic.search.constraints import Constraint
 from seqcritic.search.sampling import sample
 
 
@@ -19,15 +20,16 @@ class SelfCritical(Objective):
     def __init__(
         self,
         reward: Reward,
-        max_length: int,
+        max_length: int | None,
         baseline: Baseline | None = None,
         samples: int = 5,
         temperature: Schedule | float = 1.0,
         entropy_bonus: Schedule | float = 0.0,
+        constraints: Sequence[Constraint] = (),
     ) -> None:
         super().__init__()
         self.reward, self.max_length, self.samples = reward, max_length, samples
-        self.baseline = baseline or LeaveOneOut()
+        self.baseline, self.constraints = baseline or LeaveOneOut(), constraints
         self.temperature, self.entropy_bonus = temperature, entropy_bonus
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
@@ -42,6 +44,7 @@ class SelfCritical(Objective):
             samples=self.samples,
             temperature=temperature,
             seed=progress.seed,
+            constraints=self.constraints,
             encoded=encoded,
         )
         sequences = drawn.sequences
@@ -63,6 +66,7 @@ class SelfCritical(Objective):
                 progress,
                 self.reward,
                 self.max_length,
+                self.constraints,
                 sequences,
                 rewards,
                 forced,
@@ -87,7 +91,9 @@ class SelfCritical(Objective):
             needed[0] = True
             sequences, advantages = sequences[needed], advantages[needed]
             forced = policy.teacher_force(encoded, sequences)
-        log_probs, _ = token_log_probs(forced, sequences, policy.tokenizer.banned, temperature)
+        log_probs = sampled_log_probs(
+            policy, batch, forced, sequences, self.constraints, temperature
+        )
         loss = reinforce_loss(log_probs, advantages)
         if estimate.loss is not None:
             loss = loss + estimate.loss

@@ -16,9 +16,12 @@ POINTS = 120
 # The logged numbers worth a picture, and how to read each.
 EXPLAINED = {
     "cross_entropy": ("Cross-entropy", "Nats per reference token, on training batches."),
-    "reward": ("Reward", "Of the model's samples on training images, ×100."),
+    "reward": ("Reward", "Of the model's samples on training inputs, ×100."),
     "entropy": ("Entropy", "Nats per sampled token; at 0, samples are all alike."),
     "length": ("Length", "Tokens per sample, the end included."),
+    "guessed": ("Guessed tokens", "% of fed tokens that were the model's own."),
+    "forced": ("Forced tokens", "How much of each reference is given before sampling."),
+    "violations": ("Margin violations", "% of steps at which a rival came too close."),
 }
 
 
@@ -48,9 +51,9 @@ class Curve:
         first = start and {
             "step": 0,
             "validation": start["scores"],
-            "text": start["text"]["outputs"],
+            "text": start.get("text", {}).get("outputs"),
         }
-        records = [r for r in [first, *self.records] if r and key in r.get(part, ())]
+        records = [r for r in [first, *self.records] if r and key in (r.get(part) or ())]
         return {self.offset + record["step"]: record[part][key] for record in records}
 
 
@@ -61,6 +64,8 @@ def charts(curves: list[Curve]) -> Iterator[Chart]:
             ("validation", names[0], f"Validation {names[0]}", "A ring marks the chosen weights."),
             ("text", "dangling", "Dangling endings", "% of validation outputs that break off."),
         ]:
+            if not any(curve.validated(part, key) for curve in curves):
+                continue
             figure, axes = _figure()
             for curve in curves:
                 values = curve.validated(part, key)
@@ -75,10 +80,12 @@ def charts(curves: list[Curve]) -> Iterator[Chart]:
             yield Chart(title, explanation, _svg(figure))
 
     for key, (title, explanation) in EXPLAINED.items():
-        if having := [curve for curve in curves if curve.records and key in curve.records[0]]:
+        if having := [curve for curve in curves if any(key in r for r in curve.records)]:
             figure, axes = _figure()
             for curve in having:
-                series = np.array([(curve.offset + r["step"], r[key]) for r in curve.records])
+                series = np.array(
+                    [(curve.offset + r["step"], r[key]) for r in curve.records if key in r]
+                )
                 parts = np.array_split(series, min(POINTS, len(series)))
                 means = np.array([part.mean(0) for part in parts])
                 axes.plot(*means.T, color=curve.colour, marker="." * (len(parts) < 20))

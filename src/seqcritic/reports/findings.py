@@ -8,7 +8,7 @@ from typing import Any
 def findings(result: dict[str, Any]) -> str | None:
     """Compares a stage's chosen weights with its starting ones, on validation data."""
     start, end, mix = result["start"], result["splits"]["validation"], result["chosen_by"]
-    if start is None:
+    if start is None or "text" not in end:
         return None
     before, after = (sum(w * s["scores"][name] for name, w in mix.items()) for s in (start, end))
     signs = list(_signs(start, end, mix))

@@ -19,7 +19,7 @@ from seqcritic.reports.findings import findings
 class ShownStage:
     label: str
     result: dict[str, Any]  # Empty until it finishes.
-    captions: dict[Id, str]
+    outputs: dict[Id, str]
     curve: Curve
 
 
@@ -34,15 +34,15 @@ def render(runs: Sequence[RunFolder]) -> str:
     stages: list[ShownStage] = []
     for run, name, recipe, splits in zip(runs, names, recipes, held_out, strict=True):
         results, log, offset = run.results(), run.log(), 0
-        # Under other data, the same id may be another photo.
-        same_photos = splits["validation"] == held_out[0]["validation"]
+        # Under other data, the same id may be another input.
+        same_inputs = splits["validation"] == held_out[0]["validation"]
         for stage in (table["name"] for table in tomllib.loads(recipe)["stage"]):
             result = results.get(stage, {})
             records = [record for record in log if record["stage"] == stage and "loss" in record]
             label = f"{name}: {stage}" if len(runs) > 1 else stage
-            captions = run.captions(stage) if result and same_photos else {}
+            outputs = run.outputs(stage) if result and same_inputs else {}
             curve = Curve(colour(len(stages)), offset, records, result)
-            stages.append(ShownStage(label, result, captions, curve))
+            stages.append(ShownStage(label, result, outputs, curve))
             offset += len(records) if len(runs) == 1 else 0  # To compare, all start together.
 
     scored = [stage.result["splits"]["validation"]["scores"] for stage in stages if stage.result]
@@ -57,6 +57,7 @@ def render(runs: Sequence[RunFolder]) -> str:
         metrics=list(dict.fromkeys(name for scores in scored for name in scores)),
         measures=MEASURES,
         charts=list(charts([stage.curve for stage in stages])),
+        item=runs[0].task().item,
         gallery=runs[0].gallery(),
         findings=findings,
         shown=shown,

@@ -25,6 +25,7 @@ class Embedder:
 
     def __init__(self, name: str, hardware: Hardware) -> None:
         hub, self.hardware = HubModel(name, text=True), hardware
+        self.revision = hub.revision
         self.key = f"{hub.key}-embedding-{hardware.precision}"
         self.settings = f"image-text:{hub.key},{hardware.precision}"
         self.model = hub.model(hardware.device)

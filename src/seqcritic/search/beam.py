@@ -1,6 +1,7 @@
 """Beam search, on a step that knows nothing of how tokens are scored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -9,8 +10,10 @@ from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import Decoder
-from seqcritic.search.constraints import Constraint
-from seqcritic.search.frontier import Frontier, Hypotheses, searching
+from seqcritic.search.constraints import Constraint, length_limit
+from seqcritic.search.frontier import Frontier, Hypotheses, needs_probabilities, searching
+
+BLOCK = 64
 
 
 class Extensions(NamedTuple):
@@ -25,7 +28,7 @@ class Extensions(NamedTuple):
 
 def beam_step(
     token_scores: Tensor,  # [rows, vocabulary]
-    row_scores: Tensor,  # [rows], added to them
+    row_scores: Tensor | None,  # [rows], added to them
     beams: Tensor,  # [rows], the beam of each row, ascending
     count: int,
     size: int,
@@ -33,11 +36,11 @@ def beam_step(
 ) -> Extensions:
     # A row's best size + 1 tokens hold its best `size` that are not EOS.
     per_row = min(size + 1, token_scores.size(1))
-    best, tokens = token_scores.topk(per_row)
+    best, tokens = _top(token_scores, per_row)
     first_rows = torch.searchsorted(beams, torch.arange(count, device=beams.device))
     ranks = torch.arange(len(beams), device=beams.device) - first_rows[beams]
     table = best.new_full((count, size, per_row), -torch.inf)
-    table[beams, ranks] = best + row_scores[:, None]
+    table[beams, ranks] = best if row_scores is None else best + row_scores[:, None]
     scores, places = table.flatten(1).topk(2 * size)
     rows = (first_rows[:, None] + places // per_row).clamp_(max=len(beams) - 1)
     tokens = tokens[rows, places % per_row]
@@ -49,10 +52,27 @@ def beam_step(
     return Extensions(scores, rows, tokens, going & (going.cumsum(1) <= size), ended)
 
 
+def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`topk`, which a CPU does one value at a time, on only the blocks that can hold the best."""
+    rows, blocks = len(scores), scores.size(1) // BLOCK
+    if not scores.is_cpu or blocks < 4 * count:
+        return scores.topk(count)
+    whole, rest = (
+        scores[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)),
+        scores[:, blocks * BLOCK :],
+    )
+    chosen = whole.amax(2).topk(count, sorted=False).indices
+    candidates = whole[torch.arange(rows)[:, None], chosen].flatten(1)
+    best, places = torch.cat([candidates, rest], 1).topk(count)
+    return best, F.pad(chosen, (0, 1), value=blocks).gather(
+        1, places // BLOCK
+    ) * BLOCK + places % BLOCK
+
+
 def beam_search(
     policy: Decoder,
     batch: Batch,
-    max_length: int,
+    max_length: int | None,
     *,
     beam_size: int,
     length_penalty: float = 0.0,
@@ -66,20 +86,25 @@ def beam_search(
 
     With `groups` (Vijayakumar et al., 2016), the beam is split into that many, and each gives
     its share of the `n_best`.
+
+    A beam-optimized model ranks by the last token's raw logit instead. Nothing bounds those, so
+    its search ends when the best extension does.
     """
+    if length_penalty or groups > 1:
+        needs_probabilities(policy, "A length penalty" if length_penalty else "A diverse beam")
+    max_length, raw = length_limit(max_length, constraints, batch), policy.beam_optimized
     count, size, eos = len(batch) * groups, beam_size // groups, policy.tokenizer.eos
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
         beams = torch.arange(count, device=batch.device)
-        sources = (
-            beams // groups
-        )  # The frontier's row for each of ours: at first, groups share one.
+        sources = beams // groups  # Our rows' places in the frontier: groups share the first.
         scores = torch.zeros(count, device=batch.device)
         finished = _Finished(count, -(-n_best // groups), max_length, batch.device)
         for length in range(1, max_length + 1):
-            log_probs = frontier.restrict(frontier.logits().log_softmax(1))
+            logits = frontier.logits()
+            log_probs = frontier.restrict(logits if raw else logits.log_softmax(1))
             if groups == 1:
-                step = beam_step(log_probs, scores, beams, count, size, eos)
+                step = beam_step(log_probs, None if raw else scores, beams, count, size, eos)
             else:
                 log_probs = log_probs[sources]
                 step = _diverse_step(log_probs, scores, beams, count, size, eos, groups, diversity)
@@ -89,7 +114,7 @@ def beam_search(
             # Log-probabilities only fall, so this bounds what a row can still reach: stopping
             # here never changes the result.
             bound = step.scores / max_length**length_penalty
-            hopeful = step.live & (bound > finished.scores[:, -1:])
+            hopeful = step.live & (~step.ended[:, :1] if raw else bound > finished.scores[:, -1:])
             if groups > 1:  # A hopeless row still pushes later groups away.
                 hopeful = hopeful.view(len(batch), -1).any(1).repeat_interleave(groups)[:, None]
             beams, ranks = (step.live & hopeful).nonzero(as_tuple=True)
@@ -100,7 +125,8 @@ def beam_search(
                 torch.arange(len(beams), device=beams.device),
             )
             frontier.advance(step.rows[beams, ranks], step.tokens[beams, ranks])
-        return finished.hypotheses(length_penalty, groups)
+        found = finished.hypotheses(length_penalty, groups)
+        return replace(found, log_probs=found.log_probs * torch.nan) if raw else found
 
 
 def _diverse_step(

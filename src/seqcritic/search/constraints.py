@@ -1,15 +1,21 @@
 """The constraint seam, and the constraints that decoding offers."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch
+from seqcritic.errors import InputError
 
 
 class Constraint(Protocol):
-    """Limits the next token. Its state is opaque and has one row for each hypothesis."""
+    """Limits the next token. Its state is opaque and has one row for each hypothesis.
+
+    One that fixes an output's form also has `longest(batch)`, the most tokens that it can need.
+    """
 
     def start(self, batch: Batch) -> Any:
         """One row for each input."""
@@ -19,6 +25,44 @@ class Constraint(Protocol):
 
     def advance(self, state: Any, rows: Tensor, tokens: Tensor) -> Any:
         """Select `rows` and extend each by its token."""
+
+
+MakeConstraint = Callable[[Any], Constraint]  # From the model's tokenizer.
+
+
+def length_limit(max_length: int | None, constraints: Sequence[Constraint], batch: Batch) -> int:
+    """Without `max_length`, the constraints decide."""
+    return max_length or min(c.longest(batch) for c in constraints if hasattr(c, "longest"))
+
+
+class Rules:
+    """Constraints at work on a set of prefixes, at first one empty prefix for each input."""
+
+    def __init__(self, constraints: Sequence[Constraint], batch: Batch, eos: int) -> None:
+        self.constraints, self.eos = constraints, eos
+        self.prefixes = torch.empty(len(batch), 0, dtype=torch.long, device=batch.device)
+        self._states = [constraint.start(batch) for constraint in constraints]
+
+    def restrict(self, scores: Tensor) -> Tensor:
+        """In place. A row that is left no token may end, unless that would break its form."""
+        if self.constraints:
+            ending = scores[:, self.eos]
+            before = ending.clone()
+            for constraint, state in zip(self.constraints, self._states, strict=True):
+                constraint.restrict(state, self.prefixes, scores)
+            stuck = scores.amax(1).isneginf()
+            if any(hasattr(c, "longest") for c in self.constraints) and stuck.any():
+                raise InputError("The constraints leave an output no legal token. Loosen yours.")
+            ending.copy_(torch.where(stuck, before, ending))
+        return scores
+
+    def advance(self, rows: Tensor, tokens: Tensor) -> None:
+        """Replace the rows by these extensions of them."""
+        self.prefixes = torch.cat([self.prefixes[rows], tokens[:, None]], 1)
+        self._states = [
+            constraint.advance(state, rows, tokens)
+            for constraint, state in zip(self.constraints, self._states, strict=True)
+        ]
 
 
 class Stateless:

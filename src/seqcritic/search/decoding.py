@@ -1,17 +1,19 @@
 """Decoding settings, and the search that they ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from seqcritic.data.batches import Batch
+from seqcritic.errors import InputError
+from seqcritic.formats.tasks import Task
 from seqcritic.metrics.names import one_metric
 from seqcritic.models.hardware import Precision
 from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.search.beam import beam_search
 from seqcritic.search.constraints import Constraint, MinLength, NoRepeat
-from seqcritic.search.frontier import Hypotheses
+from seqcritic.search.frontier import Hypotheses, no_probabilities
 from seqcritic.search.sampling import greedy, sample
 from seqcritic.settings import Settings
 
@@ -70,22 +72,46 @@ class Decoding(Settings):
         unread = _SEARCH_KEYS - _KEYS[_method(kept | changes)].keys()
         return Decoding.checked({key: kept[key] for key in kept.keys() - unread} | changes)
 
+    def check_for(self, task: Task, beam_optimized: bool, asked: Collection[str] = ()) -> None:
+        """Refuse what would break the task's form, or misread the model's scores."""
+        defaults = Decoding()
+        for key in ("min_length", "max_length", "no_repeat") if task.constrained else ():
+            if getattr(self, key) != getattr(defaults, key):
+                raise InputError(
+                    f"{key} does not apply to {task.name}: the input decides what an output "
+                    "holds. Leave it out."
+                )
+        unfit = {
+            "mbr": self.mbr,
+            "sample": self.sample,
+            "groups": self.diversity is not None,
+            "length_penalty": self.length_penalty and "length_penalty" in asked,
+        }
+        if beam_optimized and (refused := list(filter(unfit.get, unfit))):
+            raise no_probabilities(refused[0])
+
     def width(self, n_best: int) -> int:
         """Rows for each input."""
         return self.beam_size or self.samples or n_best
 
     def search(
-        self, policy: Decoder, batch: Batch, seed: Sequence[int] | None, n_best: int = 1
+        self,
+        policy: Decoder,
+        batch: Batch,
+        seed: Sequence[int] | None,
+        n_best: int = 1,
+        constraints: Sequence[Constraint] = (),
     ) -> Hypotheses:
         """Candidates for the `n_best`; with `mbr`, all that it is to choose from."""
-        assert self.max_length is not None
-        constraints: list[Constraint] = [MinLength(self.min_length, policy.tokenizer.eos)]
+        constraints = [*constraints, MinLength(self.min_length, policy.tokenizer.eos)]
         constraints += [NoRepeat(self.no_repeat)] if self.no_repeat else []
         options = self.model_dump(include=_SEARCH_KEYS, exclude_none=True)
         options |= {"max_length": self.max_length, "constraints": constraints}
         if self.sample:
             return sample(policy, batch, seed=seed, **{"samples": n_best, **options})
-        if options.pop("beam_size") == 1:
+        if policy.beam_optimized:  # A run's length penalty is for its other stages.
+            options.pop("length_penalty", None)
+        if options.pop("beam_size") == 1 and not policy.beam_optimized:
             return greedy(policy, batch, **options)
         size = self.width(n_best)
         return beam_search(

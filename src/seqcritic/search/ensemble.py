@@ -9,14 +9,17 @@ from torch import Tensor
 from seqcritic.data.batches import Batch
 from seqcritic.formats.example import Example
 from seqcritic.models.policy import Decoder
-from seqcritic.search.frontier import generable
+from seqcritic.search.frontier import generable, needs_probabilities
 
 
 class Ensemble:
     """Averages its members' probabilities. They share a vocabulary, and may differ in all else."""
 
     def __init__(self, members: Sequence[Decoder]) -> None:
+        for member in members:
+            needs_probabilities(member, "An ensemble")
         self.members, self.tokenizer = members, members[0].tokenizer
+        self.beam_optimized = False
 
     @property
     def training(self) -> bool:

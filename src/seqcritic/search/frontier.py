@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
+from seqcritic.errors import InputError
 from seqcritic.models.policy import Decoder
-from seqcritic.search.constraints import Constraint
+from seqcritic.search.constraints import Constraint, Rules
 
 
 @dataclass(frozen=True)
 class Hypotheses:
     sequences: Sequences
-    log_probs: Tensor  # [rows], under the distribution that was searched or sampled
+    log_probs: Tensor  # [rows], under the distribution that was searched or sampled, if any
     scores: Tensor  # [rows], what ranks them: the log-probability after any length penalty
 
 
@@ -36,6 +37,18 @@ def searching(policy: Decoder) -> Iterator[None]:
         torch.clear_autocast_cache()
 
 
+def no_probabilities(what: str) -> InputError:
+    return InputError(
+        f"{what} needs probabilities, and a beam-optimized model has scores that only rank a "
+        "beam. Use plain beam search, or another stage."
+    )
+
+
+def needs_probabilities(policy: Decoder, what: str) -> None:
+    if policy.beam_optimized:
+        raise no_probabilities(what)
+
+
 def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -> Tensor:
     """Logits of the distribution that we generate from. Search and gradients both use this."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32), copy=True)
@@ -44,7 +57,12 @@ def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -
     return logits if temperature == 1 else logits.div_(temperature)
 
 
-class Frontier:
+class Frontier(Rules):
+    """It starts with a row for each input or, given `owners`, for each of those.
+
+    Each starting row may grow into `width` rows.
+    """
+
     def __init__(
         self,
         policy: Decoder,
@@ -53,34 +71,27 @@ class Frontier:
         width: int,
         max_length: int,
         constraints: Sequence[Constraint],
+        owners: Tensor | None = None,
     ) -> None:
-        self.policy, self.constraints = policy, constraints
-        self.prefixes = torch.empty(len(batch), 0, dtype=torch.long, device=batch.device)
-        self._last = self.prefixes.new_full((len(batch),), policy.tokenizer.bos)
+        rows = batch if owners is None else batch[owners]
+        super().__init__(constraints, rows, policy.tokenizer.eos)
+        self.policy = policy
+        self._last = self.prefixes.new_full((len(rows),), policy.tokenizer.bos)
         encoded = policy.encode(batch) if encoded is None else encoded
-        self._state = policy.start(encoded, width, max_length)
-        self._constraint_states = [constraint.start(batch) for constraint in constraints]
+        if owners is None:
+            self._state = policy.start(encoded, width, max_length)
+        else:
+            state = policy.start(encoded, width * int(owners.bincount().max()), max_length)
+            self._state = policy.select(state, owners)
+
+    def step(self) -> Tensor:
+        """Raw logits, [rows, vocabulary]. Call this or `logits` once before each `advance`."""
+        logits, self._state = self.policy.step(self._state, self._last)
+        return logits
 
     def logits(self, temperature: float = 1.0) -> Tensor:
-        """[rows, vocabulary]. Call it once before each `advance`."""
-        logits, self._state = self.policy.step(self._state, self._last)
-        return generable(logits, self.policy.tokenizer.banned, temperature)
-
-    def restrict(self, scores: Tensor) -> Tensor:
-        """Apply the constraints in place. A row that they leave no token may end."""
-        if self.constraints:
-            ending = scores[:, self.policy.tokenizer.eos]
-            before = ending.clone()
-            for constraint, state in zip(self.constraints, self._constraint_states, strict=True):
-                constraint.restrict(state, self.prefixes, scores)
-            ending.copy_(torch.where(scores.amax(1).isneginf(), before, ending))
-        return scores
+        return generable(self.step(), self.policy.tokenizer.banned, temperature)
 
     def advance(self, rows: Tensor, tokens: Tensor) -> None:
-        """Replace the rows by these extensions of them."""
         self._state, self._last = self.policy.select(self._state, rows), tokens
-        self.prefixes = torch.cat([self.prefixes[rows], tokens[:, None]], 1)
-        self._constraint_states = [
-            constraint.advance(state, rows, tokens)
-            for constraint, state in zip(self.constraints, self._constraint_states, strict=True)
-        ]
+        super().advance(rows, tokens)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +13,20 @@ from seqcritic.metrics.names import Factories
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.policy import Decoder
 from seqcritic.progress import track
+from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
 from seqcritic.search.frontier import Hypotheses
 from seqcritic.search.mbr import expected_scores
 
 ROWS_PER_BATCH = 512
+CHARACTERS_PER_ROW = 200  # A longer input counts as several.
 
 
 class Candidate(NamedTuple):
     text: str
     score: float  # Log-probability after the length penalty; with mbr, the expected metric ×100.
-    log_prob: float
+    log_prob: float  # NaN from a beam-optimized model.
+    ended: bool = True  # False if the length limit cut it off.
 
 
 def decode(
@@ -33,6 +36,7 @@ def decode(
     seed: int | None = None,
     n_best: int = 1,
     metrics: Callable[[Sequence[Example]], Factories] = lambda examples: {},
+    constraints: Sequence[Constraint] = (),
 ) -> list[list[Candidate]]:
     """For each example, up to `n_best` candidates, best first. `metrics` serves `mbr`."""
     width = decoding.width(n_best)
@@ -41,30 +45,47 @@ def decode(
             f"n_best must be between 1 and {min(max(width, 1), MAX_BEAM_SIZE)} with this search, "
             f"not {n_best}. A wider beam gives more."
         )
-    size, ranked = max(ROWS_PER_BATCH // width, 1), []
+    ranked = [[Candidate("", 0.0, 0.0)] for _ in examples]  # What an empty input gives.
     with track("Decoding", len(examples)) as advance:
-        for start in range(0, len(examples), size):
-            batch = policy.collate(examples[start : start + size])
+        for places in _batches(examples, max(ROWS_PER_BATCH // width, 1)):
+            batch, seeds = (
+                policy.collate([examples[i] for i in places]),
+                None if seed is None else [seed],
+            )
             with Hardware.choose(str(batch.device), decoding.precision).autocast():
-                found = decoding.search(policy, batch, None if seed is None else [seed], n_best)
-            groups = _candidates(found, policy, len(batch))
+                found = decoding.search(policy, batch, seeds, n_best, constraints)
+            groups = _candidates(found, policy, batch.examples)
             if decoding.mbr:
                 groups = _by_risk(
                     groups, decoding.mbr, bool(decoding.sample), metrics(batch.examples)
                 )
             elif not decoding.sample:
                 groups = list(map(_distinct, groups))
-            ranked += [sorted(group, key=lambda c: -c.score)[:n_best] for group in groups]
+            for place, group in zip(places, groups, strict=True):
+                ranked[place] = sorted(group, key=lambda c: -c.score)[:n_best]
             advance(len(batch))
     return ranked
 
 
-def _candidates(found: Hypotheses, policy: Decoder, inputs: int) -> list[list[Candidate]]:
-    groups: list[list[Candidate]] = [[] for _ in range(inputs)]
-    texts = map(policy.tokenizer.decode, found.sequences.tolist())
-    candidates = map(Candidate, texts, found.scores.tolist(), found.log_probs.tolist())
-    for owner, candidate in zip(found.sequences.owners.tolist(), candidates, strict=True):
-        groups[owner].append(candidate)
+def _batches(examples: Sequence[Example], size: int) -> Iterator[list[int]]:
+    """Places of the inputs that are not empty. Texts go longest first, so that lengths match."""
+    lengths = [len(e.source) if isinstance(e.source, str) else 1 for e in examples]
+    order = sorted(filter(lengths.__getitem__, range(len(lengths))), key=lambda i: -lengths[i])
+    start = 0
+    while start < len(order):
+        count = max(size * CHARACTERS_PER_ROW // max(lengths[order[start]], CHARACTERS_PER_ROW), 1)
+        yield order[start : start + count]
+        start += count
+
+
+def _candidates(
+    found: Hypotheses, policy: Decoder, examples: Sequence[Example]
+) -> list[list[Candidate]]:
+    groups: list[list[Candidate]] = [[] for _ in examples]
+    columns = found.sequences.owners, found.sequences, found.scores, found.log_probs
+    for owner, ids, score, log_prob in zip(*(c.tolist() for c in columns), strict=True):
+        text = policy.tokenizer.decode(ids, examples[owner].source)
+        groups[owner].append(Candidate(text, score, log_prob, ids[-1] == policy.tokenizer.eos))
     return groups
 
 

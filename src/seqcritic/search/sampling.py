@@ -1,6 +1,7 @@
 """Greedy decoding and sampling: each output follows one path, token by token."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from zlib import crc32
 
@@ -9,9 +10,9 @@ import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Decoder
-from seqcritic.search.constraints import Constraint
-from seqcritic.search.frontier import Frontier, Hypotheses, searching
+from seqcritic.models.policy import MAX_LENGTH, Decoder
+from seqcritic.search.constraints import Constraint, length_limit
+from seqcritic.search.frontier import Frontier, Hypotheses, needs_probabilities, searching
 
 # (probabilities [rows, vocabulary], each output's row, the outputs' numbers, time) -> tokens
 Choose = Callable[[Tensor, Tensor, Tensor, int], Tensor]
@@ -20,11 +21,12 @@ Choose = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 def greedy(
     policy: Decoder,
     batch: Batch,
-    max_length: int,
+    max_length: int | None,
     *,
     constraints: Sequence[Constraint] = (),
     encoded: Any | None = None,
 ) -> Hypotheses:
+    max_length = length_limit(max_length, constraints, batch)
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, 1, max_length, constraints)
         return _follow(frontier, 1, max_length, lambda p, *_: p.max(1).indices)
@@ -33,7 +35,7 @@ def greedy(
 def sample(
     policy: Decoder,
     batch: Batch,
-    max_length: int,
+    max_length: int | None,
     *,
     samples: int = 1,
     temperature: float = 1.0,
@@ -44,27 +46,73 @@ def sample(
     encoded: Any | None = None,
 ) -> Hypotheses:
     """With a seed, an input's samples depend on it and the input's id, not on the batch."""
-    noise = uniform_noise(batch, samples, max_length, seed)
-
-    def draw(probabilities: Tensor, rows: Tensor, outputs: Tensor, time: int) -> Tensor:
-        # Inverting the running sum takes one random number; torch.multinomial takes one a word.
-        sums = probabilities.cumsum(1).index_select(0, rows)
-        total = sums[:, -1:]
-        point = (noise[outputs, time, None] * total).minimum(total.nextafter(0 * total))
-        return torch.searchsorted(sums, point, right=True)[:, 0]
-
+    needs_probabilities(policy, "Sampling")
+    choose = _drawing(uniform_noise(batch, samples, max_length or MAX_LENGTH, seed))
+    max_length = length_limit(max_length, constraints, batch)
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, samples, max_length, constraints)
-        return _follow(frontier, samples, max_length, draw, temperature, top_k, top_p)
+        return _follow(frontier, samples, max_length, choose, temperature, top_k, top_p)
+
+
+def complete(
+    policy: Decoder,
+    batch: Batch,
+    prefixes: Sequences,  # All of one length, and none ended.
+    max_length: int | None,
+    *,
+    seed: Sequence[int] | None = None,
+    constraints: Sequence[Constraint] = (),
+    encoded: Any | None = None,
+) -> Hypotheses:
+    """One sample that goes on from each prefix. Log-probabilities are of the sampled part."""
+    needs_probabilities(policy, "Sampling")
+    max_length = length_limit(max_length, constraints, batch)
+    choose = _drawing(row_noise(batch, prefixes.owners, max_length, seed))
+    with searching(policy):
+        frontier = Frontier(policy, batch, encoded, 1, max_length, constraints, prefixes.owners)
+        for tokens in prefixes.tokens.T:
+            frontier.step()
+            frontier.advance(torch.arange(len(tokens), device=batch.device), tokens)
+        found = _follow(frontier, 1, max_length, choose)
+    return replace(found, sequences=replace(found.sequences, owners=prefixes.owners))
+
+
+def draw(sums: Tensor, noise: Tensor) -> Tensor:
+    """A token for each row of running sums of probabilities.
+
+    Inverting the sum takes one random number; torch.multinomial takes one a word.
+    """
+    total = sums[:, -1:]
+    point = (noise[:, None] * total).minimum(total.nextafter(0 * total))
+    return torch.searchsorted(sums, point, right=True)[:, 0]
+
+
+def _drawing(noise: Tensor) -> Choose:
+    return lambda probabilities, rows, outputs, time: draw(
+        probabilities.cumsum(1).index_select(0, rows), noise[outputs, time]
+    )
 
 
 def uniform_noise(batch: Batch, samples: int, length: int, seed: Sequence[int] | None) -> Tensor:
     """[inputs × samples, length]"""
     if seed is None:
         return torch.rand(len(batch) * samples, length, device=batch.device)
-    ids = (crc32(str(example.id).encode(errors="surrogatepass")) for example in batch.examples)
-    draws = [np.random.default_rng([*seed, i]).random((samples, length), np.float32) for i in ids]
+    draws = [own.random((samples, length), np.float32) for own in _generators(batch, seed)]
     return torch.from_numpy(np.concatenate(draws)).to(batch.device)
+
+
+def row_noise(batch: Batch, owners: Tensor, length: int, seed: Sequence[int] | None) -> Tensor:
+    """[rows, length], for any number of rows an input. A longer `length` only adds columns."""
+    if seed is None:
+        return torch.rand(len(owners), length, device=batch.device)
+    counts = zip(_generators(batch, seed), owners.bincount().tolist(), strict=False)
+    draws = [own.random((length, count), np.float32).T for own, count in counts]
+    return torch.from_numpy(np.concatenate(draws)).to(batch.device)
+
+
+def _generators(batch: Batch, seed: Sequence[int]) -> Iterator[np.random.Generator]:
+    ids = (crc32(str(example.id).encode(errors="surrogatepass")) for example in batch.examples)
+    return (np.random.default_rng([*seed, i]) for i in ids)
 
 
 def truncate(probabilities: Tensor, top_k: int | None, top_p: float) -> Tensor:
@@ -91,11 +139,12 @@ def _follow(
     outputs = torch.arange(len(frontier.prefixes) * samples, device=frontier.prefixes.device)
     owners = rows = outputs // samples
     tokens = outputs.new_zeros(len(outputs), max_length)
-    lengths = torch.zeros_like(outputs)
-    for time in range(max_length):
+    lengths, given = torch.zeros_like(outputs), frontier.prefixes.size(1)
+    tokens[:, :given] = frontier.prefixes[rows]
+    for time in range(given, max_length):
         logits = frontier.restrict(frontier.logits(temperature))
         probabilities = truncate(logits.softmax(1), top_k, top_p)
-        if not time:
+        if time == given:
             log_probs = logits.new_zeros(len(outputs))
         chosen = choose(probabilities, rows, outputs, time)
         tokens[outputs, time], lengths[outputs] = chosen, time + 1

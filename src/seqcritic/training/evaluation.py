@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.names import Factories
+from seqcritic.metrics.names import TREE_METRICS, Factories
 from seqcritic.metrics.scoring import Scorer, Scores
 from seqcritic.metrics.text_measures import TextMeasures
 
@@ -22,7 +22,9 @@ class Evaluation:
         self.examples = examples
         references = [example.references for example in examples]
         self.scorer = Scorer(references, metrics, extra=photo_metrics(examples))
-        self.measures = TextMeasures(references, (t for e in training for t in e.references))
+        self.measures = None
+        if not self.scorer.metrics.keys() & set(TREE_METRICS):  # A tree is not text.
+            self.measures = TextMeasures(references, (t for e in training for t in e.references))
 
     def __call__(self, outputs: Sequence[str]) -> Scores:
-        return replace(self.scorer(outputs), text=self.measures(outputs))
+        return replace(self.scorer(outputs), text=self.measures(outputs) if self.measures else None)

@@ -1,12 +1,18 @@
-"""The settings that follow from the training captions: the vocabulary and the length limit."""
+"""What follows from the training text: the vocabulary, the length limit and what can be learned."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from seqcritic.data.subwords import Subwords
+from seqcritic.data.transitions import Transitions, actions_of, is_reduction
 from seqcritic.data.vocabulary import Vocabulary, usual_min_count
-from seqcritic.errors import InputError
+from seqcritic.data.words import WordBag
+from seqcritic.errors import InputError, some
+from seqcritic.formats.conllu import tree_of
 from seqcritic.formats.example import Example
+from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT
 from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.training.recipe import Recipe
@@ -14,10 +20,41 @@ from seqcritic.training.recipe import Recipe
 MAX_WORDS_PER_IMAGE = 4096
 
 
-def fit_to_text(
+@dataclass
+class Fitted:
+    vocabulary: Vocabulary
+    examples: list[Example]  # Those that train.
+    lengths: list[int] | None = None  # Of each example, to batch by.
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, unfit: Sequence[bool], why: str) -> None:
+        pairs = list(zip(self.examples, unfit, strict=True))
+        self.examples = [example for example, out in pairs if not out]
+        if places := [example.place for example, out in pairs if out]:
+            self.notes.append(f"Left {len(places):,} out of training {why}: {some(places, 2)}.")
+        if len(self.examples) < 2:
+            raise InputError(f"Too little is left to train on. {' '.join(self.notes)}")
+
+
+def fit_to_text(recipe: Recipe, examples: Sequence[Example], known: Vocabulary | None) -> Fitted:
+    """Fill in the recipe's open keys. A trained model brings its own vocabulary, `known`."""
+    fit = _fit_captions if recipe.task is CAPTIONS else _fit_texts
+    fitted, lengths = fit(recipe, examples, known)
+    lengths.sort()
+    if recipe.decoding.max_length is None and not recipe.task.constrained:
+        # For captions, room for all but one in a thousand.
+        share = 0.999 if recipe.task is CAPTIONS else 1
+        longest = lengths[math.ceil(share * len(lengths)) - 1]
+        recipe.decoding = recipe.decoding.changed(max_length=longest)
+    for stage in recipe.stages:
+        stage.fit(lengths)
+    return fitted
+
+
+def _fit_captions(
     recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary | None
-) -> Vocabulary:
-    """Fill in the recipe's open keys. A trained model brings its own `vocabulary`."""
+) -> tuple[Fitted, list[int]]:
+    """With each reference's length in tokens, EOS included."""
     counts: Counter[str] = Counter()
     lengths = []
     for example in examples:
@@ -28,20 +65,75 @@ def fit_to_text(
                 f"{example.place}: {example.id} is past the limit of {MAX_LENGTH - 1:,} words a "
                 f"caption or {MAX_WORDS_PER_IMAGE:,} an image. Shorten or remove captions."
             )
-        lengths += sizes
+        lengths += [size + 1 for size in sizes]
         for words in captions:
             counts.update(words)
-    if recipe.decoding.max_length is None:
-        # Room for all but one caption in a thousand, and for its EOS.
-        longest = sorted(lengths)[math.ceil(0.999 * len(lengths)) - 1]
-        recipe.decoding = recipe.decoding.changed(max_length=longest + 1)
 
     remedy = "The model of --from keeps its own words: train a new one for these captions."
     if vocabulary is None:
         remedy = "Check the captions, or lower model.min_count."
-        recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
-        vocabulary = Vocabulary.from_counts(counts, recipe.model.min_count)
-    known = sum(counts[word] for word in vocabulary.words) / max(counts.total(), 1)
-    if known < 0.5:
-        raise InputError(f"The vocabulary knows only {known:.0%} of the training text. {remedy}")
-    return vocabulary
+        vocabulary = Vocabulary.from_counts(counts, _min_count(recipe, counts))
+    _check_known(sum(counts[word] for word in vocabulary.words), counts.total(), remedy)
+    return Fitted(vocabulary, list(examples)), lengths
+
+
+def _fit_texts(
+    recipe: Recipe, examples: Sequence[Example], known: Vocabulary | None
+) -> tuple[Fitted, list[int]]:
+    fitted = Fitted(Vocabulary([]), list(examples))
+    fitted.leave_out([not (e.text and all(e.references)) for e in examples], "for an empty side")
+    if recipe.task is PARSING:
+        fitted.vocabulary = _fit_trees(recipe, fitted, known)
+    elif known:
+        fitted.vocabulary = known
+    elif recipe.task is TEXT:
+        texts = (text for e in fitted.examples for text in (e.text, *e.references))
+        fitted.vocabulary = Subwords.learn(texts, recipe.model.subwords or 0)
+    else:
+        counts = _word_counts(fitted.examples)
+        fitted.vocabulary = WordBag.learn(counts, _min_count(recipe, counts))
+
+    vocabulary, limit = fitted.vocabulary, recipe.data.max_tokens or MAX_LENGTH
+    sizes, unknown = [], 0
+    for example in fitted.examples:
+        sides = [
+            vocabulary.encode_source(example.text),
+            *map(vocabulary.encode, example.references),
+        ]
+        sizes.append(tuple(map(len, sides)))
+        unknown += sum(ids.count(vocabulary.unk) for ids in sides)
+    total = sum(map(sum, sizes))
+    _check_known(total - unknown, total, "The model of --from keeps its own: train a new one.")
+    why = f"for having over {limit} tokens on a side (data.max_tokens)"
+    fitted.leave_out([max(sides) > limit for sides in sizes], why)
+    sizes = [sides for sides in sizes if max(sides) <= limit]
+    fitted.lengths = list(map(max, sizes))
+    return fitted, [size for sides in sizes for size in sides[1:]]
+
+
+def _fit_trees(recipe: Recipe, fitted: Fitted, known: Vocabulary | None) -> Vocabulary:
+    built = [actions_of(tree_of(example.references[0])) for example in fitted.examples]
+    fitted.leave_out([not actions for actions in built], "as non-projective or many-rooted trees")
+    reductions = [set(filter(is_reduction, actions)) for actions in built if actions]
+    if known:
+        words = set(known.words)
+        fitted.leave_out([not own <= words for own in reductions], "for a label that --from lacks")
+        return known
+    if not (labels := sorted(set().union(*reductions))):
+        raise InputError("No training tree has two words. Give longer sentences.")
+    counts = _word_counts(fitted.examples)
+    return Transitions.learn(counts, _min_count(recipe, counts), labels)
+
+
+def _word_counts(examples: Sequence[Example]) -> Counter[str]:
+    return Counter(word for example in examples for word in example.text.split())
+
+
+def _min_count(recipe: Recipe, counts: Counter[str]) -> int:
+    recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
+    return recipe.model.min_count
+
+
+def _check_known(known: int, total: int, remedy: str) -> None:
+    if (share := known / max(total, 1)) < 0.5:
+        raise InputError(f"The vocabulary knows only {share:.0%} of the training text. {remedy}")

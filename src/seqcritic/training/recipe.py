@@ -11,8 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile
-from seqcritic.metrics.names import CAPTION_METRICS, IMAGE_TEXT_MODEL, metric_names
+from seqcritic.formats.tasks import CAPTIONS, TASKS, TEXT, Task
+from seqcritic.metrics.names import IMAGE_TEXT, IMAGE_TEXT_MODEL, check_trees, metric_names
 from seqcritic.models.hardware import Precision
+from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.search.decoding import Decoding
 from seqcritic.settings import Settings, UnknownKey
 from seqcritic.training.stages import STAGES, Stage
@@ -31,32 +33,59 @@ def _listed(names: Any) -> list[str]:
 
 
 class General(Settings):
+    task: Literal["captions", "text", "word-ordering", "parsing"]
     seed: int = Field(default=0, ge=0)
     device: str = "auto"
     precision: Precision = "auto"
     score_test: bool = True
-    metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default=list(CAPTION_METRICS))
+    metrics: Annotated[list[str], BeforeValidator(_listed)]
     image_text_model: ModelName = IMAGE_TEXT_MODEL
 
 
-class Data(Settings):
-    max_missing: float = Field(default=0.02, ge=0, le=1)
+class TaskSettings(Settings):
+    """Some of its keys are for some tasks only."""
+
+    def keys_for(self, task: Task) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def fit_to(self, task: Task) -> None:
+        among = {key for other in TASKS.values() for key in self.keys_for(other)}
+        self.only_for(f"the {task.name} task", self.keys_for(task), among)
+
+
+class Data(TaskSettings):
     split_seed: int = 0
+    max_missing: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=2, le=MAX_LENGTH)
+
+    def keys_for(self, task: Task) -> dict[str, Any]:
+        return {"max_missing": 0.02} if task is CAPTIONS else {"max_tokens": 256}
 
 
-class Model(Settings):
-    kind: Literal["transformer"] = "transformer"
-    encoder: ModelName = "facebook/dinov2-small"
-    grid: int = Field(default=4, ge=1, le=32)
-    layers: int = Field(default=3, ge=1)
-    width: int = Field(default=256, ge=1)
+class Model(TaskSettings):
+    kind: Literal["transformer", "lstm"] = "transformer"
+    encoder: ModelName | None = None
+    grid: int | None = Field(default=None, ge=1, le=32)
+    encoder_layers: int | None = Field(default=None, ge=1)
+    layers: int | None = Field(default=None, ge=1)
+    width: int = Field(default=256, ge=2)
     heads: int = Field(default=4, ge=1)
-    feedforward: int = Field(default=1024, ge=1)
+    feedforward: int | None = Field(default=None, ge=1)
     dropout: float = Field(default=0.1, ge=0, lt=1)
     min_count: int | None = Field(default=None, ge=1)  # None: from the data
+    subwords: int | None = Field(default=None, ge=1, le=1_000_000)
+
+    def keys_for(self, task: Task) -> dict[str, Any]:
+        if task is CAPTIONS:
+            return {"encoder": "facebook/dinov2-small", "grid": 4, "min_count": None}
+        own = {"subwords": 8000} if task is TEXT else {"min_count": None}
+        return {"encoder_layers": self.layers, **own}
 
     @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
+    def _complete(self) -> Self:
+        lstm = self.kind == "lstm"
+        own = {"layers": 2} if lstm else {"layers": 3, "feedforward": 4 * self.width}
+        self.only_for(f"the {self.kind}", own, among=["layers", "feedforward"])
         if self.width % self.heads:
             raise ValueError(f"{self.heads} heads do not divide width {self.width}. Change one")
         return self
@@ -73,6 +102,10 @@ class Recipe:
     decoding: Decoding
     stages: list[Stage]
     given: dict[str, dict[str, Any]]  # The keys that were written out, by section.
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.general.task]
 
     @property
     def metrics(self) -> list[str]:
@@ -95,8 +128,18 @@ class Recipe:
         return values | {f"{name}.{key}": t[key] for name, t in tables.items() for key in t}
 
 
-def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
-    """`recipe` is a built-in name or a file; overrides are `key=value` strings or a mapping."""
+def check_metrics(names: Iterable[str | None], task: Task) -> None:
+    wanted = list(filter(None, names))
+    check_trees(wanted, task)
+    if IMAGE_TEXT in wanted and task is not CAPTIONS:
+        raise InputError(f"{IMAGE_TEXT} needs photos, and this is text. Use {task.goal}.")
+
+
+def load_recipe(recipe: str | Path, overrides: Overrides = (), task: Task = CAPTIONS) -> Recipe:
+    """`recipe` is a built-in name or a file; overrides are `key=value` strings or a mapping.
+
+    `task` serves a recipe that names none.
+    """
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
     path = built_in.get(str(recipe), Path(recipe))
     if not path.is_file():
@@ -110,7 +153,7 @@ def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
         pairs = [_parse_override(text) for text in overrides]
     for key, value in pairs:
         draft.set(key, value)
-    return draft.validated()
+    return draft.validated(task)
 
 
 def _parse_override(text: str) -> tuple[str, Any]:
@@ -188,7 +231,9 @@ class _Draft:
                 return f"{self.file.path}:{number}: {dotted}"
         return f"{self.file.path}: {dotted}"
 
-    def validated(self) -> Recipe:
+    def validated(self, task: Task) -> Recipe:
+        task = TASKS.get(str(self.tables[""].get("task")), task)
+        general = self._checked(General, "", {"task": task.name, "metrics": list(task.metrics)})
         stages = []
         for name in self.stage_names:
             objective = self.tables[name].get("objective")
@@ -197,17 +242,23 @@ class _Draft:
                     f"{self.place(name, 'objective')}: should be one of {', '.join(STAGES)}, "
                     f"not {objective!r}."
                 )
-            stages.append(self._checked(STAGES[str(objective)], name))
+            kind = STAGES[str(objective)]
+            stages.append(self._checked(kind, name, kind.defaults(task)))
         if len({stage.name.lower() for stage in stages}) < len(stages):
             raise InputError("Two stages have the same name. Give each its own.")
-        return Recipe(
-            self._checked(General, ""),
-            self._checked(Data, "data"),
-            self._checked(Model, "model"),
-            self._checked(Decoding, "decoding"),
-            stages,
-            self.tables,
-        )
+        sections = {
+            "data": self._checked(Data, "data", {}),
+            "model": self._checked(Model, "model", {}),
+            "decoding": self._checked(Decoding, "decoding", {}),
+        }
+        for name in ("data", "model"):
+            try:
+                sections[name].fit_to(task)
+            except ValueError as error:
+                raise InputError(f"{self.place(name, str(error).split()[0])}: {error}.") from None
+        recipe = Recipe(general, **sections, stages=stages, given=self.tables)
+        check_metrics([*recipe.metrics, recipe.decoding.mbr], task)
+        return recipe
 
-    def _checked(self, kind: type[Settings], name: str) -> Any:
-        return kind.checked(self.tables[name], lambda key: self.place(name, key))
+    def _checked(self, kind: type[Settings], name: str, defaults: dict[str, Any]) -> Any:
+        return kind.checked(defaults | self.tables[name], lambda key: self.place(name, key))

@@ -7,14 +7,19 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.formats.example import Example
+from seqcritic.formats.tasks import Task
 from seqcritic.metrics.names import Factories, one_metric
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import MAX_LENGTH, Policy
 from seqcritic.objectives import baselines
 from seqcritic.objectives.base import Objective
+from seqcritic.objectives.beam_optimization import BeamOptimization
 from seqcritic.objectives.cross_entropy import CrossEntropy, WithCrossEntropy
-from seqcritic.objectives.schedule import Schedule, extremes
+from seqcritic.objectives.mixer import Mixer
+from seqcritic.objectives.schedule import Schedule, extremes, value_at
+from seqcritic.objectives.scheduled_sampling import ScheduledSampling
 from seqcritic.objectives.self_critical import SelfCritical
 from seqcritic.rewards.metric import MetricReward
+from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
 from seqcritic.settings import Settings
 
@@ -50,12 +55,14 @@ class Context:
     examples: Sequence[Example]  # The training split.
     decoding: Decoding
     metrics: Factories | None = None  # Those that need more than references.
+    constraints: Sequence[Constraint] = ()  # The task's, and the user's.
 
 
 class Stage(Settings):
     """What the trainer reads. A subclass adds its method's keys and builds its objective."""
 
     needs_trained_model: ClassVar[bool] = True
+    needs_probabilities: ClassVar[bool] = False  # From the weights that it starts with.
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     objective: str
@@ -71,10 +78,19 @@ class Stage(Settings):
     validate_every: int | None = Field(default=None, ge=1)  # None: once an epoch
     select_by: Mix | None = None
 
+    @classmethod
+    def defaults(cls, task: Task) -> dict[str, Any]:
+        """Those that depend on the task."""
+        return {"select_by": task.goal}
+
+    def fit(self, lengths: Sequence[int]) -> None:
+        """Fill in keys that follow from the training references' lengths in tokens, ascending."""
+
     @property
     def selection(self) -> dict[str, float]:
         """The mix of validation scores that chooses the checkpoint."""
-        return self.select_by or {"cider-d": 1.0}
+        assert self.select_by is not None
+        return self.select_by
 
     @property
     def metrics(self) -> list[str]:
@@ -96,7 +112,58 @@ class CrossEntropyStage(Stage):
         return CrossEntropy(self.label_smoothing)
 
 
-class SelfCriticalStage(Stage):
+class LaterStage(Stage):
+    """One that refines a trained model, and can keep some plain cross-entropy beside its loss."""
+
+    cross_entropy: float = Field(default=0.0, ge=0)
+
+    def build(self, context: Context) -> Objective:
+        objective = self.method(context)
+        return WithCrossEntropy(objective, self.cross_entropy) if self.cross_entropy else objective
+
+    def method(self, context: Context) -> Objective:
+        raise NotImplementedError
+
+
+class ScheduledSamplingStage(LaterStage):
+    needs_probabilities: ClassVar[bool] = True
+
+    epochs: int = Field(default=4, ge=1)
+    learning_rate: float = Field(default=3e-4, gt=0)
+    weight_decay: float = Field(default=0.1, ge=0)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    gold: Annotated[float | Schedule, _between(0, 1)] = Schedule(start=1.0, end=0.75)
+    guess: Literal["sample", "argmax"] = "sample"
+    form: Literal["two-pass", "sequential"] = "two-pass"
+
+    def method(self, context: Context) -> Objective:
+        argmax, sequential = self.guess == "argmax", self.form == "sequential"
+        return ScheduledSampling(self.gold, argmax, sequential, self.label_smoothing)
+
+
+class RewardStage(LaterStage):
+    needs_probabilities: ClassVar[bool] = True
+
+    reward: Mix
+    reward_eos: bool = True
+
+    @classmethod
+    def defaults(cls, task: Task) -> dict[str, Any]:
+        return {"reward": task.goal}
+
+    @property
+    def selection(self) -> dict[str, float]:
+        return self.select_by or self.reward
+
+    @property
+    def metrics(self) -> list[str]:
+        return [*self.selection, *self.reward]
+
+    def _reward(self, context: Context) -> MetricReward:
+        return MetricReward(context.examples, self.reward, self.reward_eos, context.metrics)
+
+
+class SelfCriticalStage(RewardStage):
     epochs: int = Field(default=10, ge=1)
     learning_rate: float = Field(default=1.5e-4, gt=0)
     baseline: Literal[
@@ -107,9 +174,6 @@ class SelfCriticalStage(Stage):
     samples: int = Field(default=10, ge=1, le=MAX_BEAM_SIZE)
     temperature: Annotated[float | Schedule, _between(0.001, 1000)] = 1.0
     entropy_bonus: Annotated[float | Schedule, _between(0, 1000)] = 0.0
-    reward: Mix = Field(default={"cider-d": 1.0})
-    reward_eos: bool = True
-    cross_entropy: float = Field(default=0.0, ge=0)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -123,26 +187,16 @@ class SelfCriticalStage(Stage):
             raise ValueError(f"{choice} needs other samples. Raise samples or batch_size")
         return self
 
-    @property
-    def selection(self) -> dict[str, float]:
-        return self.select_by or self.reward
-
-    @property
-    def metrics(self) -> list[str]:
-        return [*self.selection, *self.reward]
-
-    def build(self, context: Context) -> Objective:
-        policy, decoding = context.policy, context.decoding
-        assert decoding.max_length is not None
-        objective = SelfCritical(
-            MetricReward(context.examples, self.reward, self.reward_eos, context.metrics),
-            decoding.max_length,
-            self._baseline(policy, decoding),
+    def method(self, context: Context) -> Objective:
+        return SelfCritical(
+            self._reward(context),
+            context.decoding.max_length,
+            self._baseline(context.policy, context.decoding),
             self.samples,
             self.temperature,
             self.entropy_bonus,
+            context.constraints,
         )
-        return WithCrossEntropy(objective, self.cross_entropy) if self.cross_entropy else objective
 
     def _baseline(self, policy: Policy, decoding: Decoding) -> baselines.Baseline:
         if self.beam_size is not None:
@@ -159,7 +213,59 @@ class SelfCriticalStage(Stage):
         }[self.baseline]()
 
 
+class MixerStage(RewardStage):
+    epochs: int = Field(default=10, ge=1)
+    learning_rate: float = Field(default=1.5e-4, gt=0)
+    forced: Annotated[int | Schedule, _between(0, MAX_LENGTH)] | None = None  # None: from the data
+    delta: int = Field(default=3, ge=1)
+    forced_weight: float = Field(default=0.03, ge=0)
+
+    def fit(self, lengths: Sequence[int]) -> None:
+        if self.forced is None:
+            # From the longest reference, the first rounds would sample next to nothing.
+            usual = lengths[len(lengths) * 3 // 4] - 1
+            self.forced = Schedule(start=float(usual), end=0.0, over=0.8)
+
+    def method(self, context: Context) -> Objective:
+        assert self.forced is not None
+        return Mixer(
+            self._reward(context),
+            context.decoding.max_length,
+            baselines.Critic(context.policy.hidden_width),
+            self.forced,
+            self.delta,
+            self.forced_weight,
+            context.constraints,
+        )
+
+
+class BeamOptimizationStage(LaterStage):
+    epochs: int = Field(default=4, ge=1)
+    learning_rate: float = Field(default=3e-4, gt=0)
+    beam_size: Annotated[int | Schedule, _between(2, MAX_BEAM_SIZE)] = Schedule(
+        start=2.0, end=6.0, over=0.5
+    )
+    cost: Literal["0/1", "1-bleu"] = "0/1"
+    constrained: bool = True
+
+    @classmethod
+    def defaults(cls, task: Task) -> dict[str, Any]:
+        return super().defaults(task) | ({} if task.constrained else {"cost": "1-bleu"})
+
+    @property
+    def test_beam_size(self) -> int:
+        """Training pushes the reference above the last of its beam, so one fewer will hold it."""
+        return round(value_at(self.beam_size, 1.0)) - 1
+
+    def method(self, context: Context) -> Objective:
+        constraints = context.constraints if self.constrained else ()
+        return BeamOptimization(self.beam_size, self.cost == "1-bleu", constraints)
+
+
 STAGES: dict[str, type[Stage]] = {
     "cross-entropy": CrossEntropyStage,
+    "scheduled-sampling": ScheduledSamplingStage,
     "self-critical": SelfCriticalStage,
+    "mixer": MixerStage,
+    "beam-optimization": BeamOptimizationStage,
 }

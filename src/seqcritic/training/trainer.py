@@ -92,6 +92,7 @@ class Trainer:
     examples: Sequence[Example]
     hardware: Hardware
     validate: Callable[[], Scores]  # Of the policy as it stands.
+    lengths: Sequence[int] | None = None  # Of the examples, to batch by.
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
@@ -113,7 +114,9 @@ class Trainer:
                 # All randomness follows from (seed, step), which makes resuming exact.
                 epoch, place = divmod(step, per_epoch)
                 if batches is None or place == 0:
-                    batches = epoch_batches(len(self.examples), stage.batch_size, (*seed, 0, epoch))
+                    batches = epoch_batches(
+                        len(self.examples), stage.batch_size, (*seed, 0, epoch), self.lengths
+                    )
                 progress = Progress(step / max(steps - 1, 1), (*seed, 1, step))
                 torch.manual_seed(int(np.random.SeedSequence(progress.seed).generate_state(1)[0]))
                 batch = self.policy.collate([self.examples[i] for i in batches[place]])

@@ -1,0 +1,282 @@
+"""`load`, `generate` and `evaluate`: a finished stage at work."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from seqcritic.api.plugins import own_constraints
+from seqcritic.api.scoring import check_per_item, write_per_item
+from seqcritic.api.source import DataSource, content_of, fingerprint
+from seqcritic.api.stored import StoredStage, mbr_metrics
+from seqcritic.errors import InputError
+from seqcritic.formats.example import SPLIT_NAMES, Example, Id
+from seqcritic.formats.files import TextFile, write_text
+from seqcritic.formats.inputs import read_photos, read_texts
+from seqcritic.formats.outputs import (
+    NOT_PLAIN_TEXT,
+    ROW_SUFFIXES,
+    Row,
+    check_target,
+    plain_text,
+    row_keys,
+    rows_of,
+    write_rows,
+)
+from seqcritic.formats.run import id_key
+from seqcritic.formats.splits import Dataset
+from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, Task
+from seqcritic.metrics.names import metric_names
+from seqcritic.metrics.scoring import Scores
+from seqcritic.models.policy import Decoder
+from seqcritic.progress import say
+from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.search.constraints import MakeConstraint
+from seqcritic.search.decoding import Decoding
+from seqcritic.search.ensemble import Ensemble
+from seqcritic.search.outputs import Candidate, decode
+from seqcritic.search.structures import structure_of
+from seqcritic.training.evaluation import Evaluation
+from seqcritic.training.recipe import check_metrics
+
+Inputs = str | Path | Iterable[str | Path]
+
+
+@dataclass(frozen=True)
+class Generated:
+    task: Task
+    rows: list[Row]  # As a table or JSON would hold them.
+    examples: list[Example]  # The input of each row.
+
+    @property
+    def texts(self) -> list[str]:
+        return [row[row_keys(self.task)[1]] for row in self.rows]
+
+    def plain_text(self) -> str:
+        """One output a line, or trees as CoNLL-U."""
+        return plain_text(self.examples, self.texts, self.task)
+
+
+class TrainedModel:
+    """A stage of a run. `policy` and `constraints` serve search functions and your own loop."""
+
+    def __init__(
+        self,
+        stages: Sequence[StoredStage],
+        device: str,
+        constraints: Iterable[str | MakeConstraint] | None,
+    ) -> None:
+        self.run, self.stage, self.recipe = stages[0].run, stages[0].stage, stages[0].recipe()
+        self.task, self.hardware = self.recipe.task, stages[0].hardware(device)
+        own = own_constraints(constraints, self.run).values()
+        policies, caches = zip(*(s.policy(s.hardware(device)) for s in stages), strict=True)
+        self.policy, self._features = policies[0], caches[0]
+        self._caches = [cache for cache in caches if cache]
+        tokenizer = self.policy.tokenizer
+        for other, policy in zip(stages, policies, strict=True):
+            if policy.tokenizer.words != tokenizer.words:
+                raise InputError(
+                    f"{other.run.path} and {self.run.path} have different vocabularies. Runs in an "
+                    "ensemble need the same training text and vocabulary settings."
+                )
+        self.constraints = [*structure_of(tokenizer), *(make(tokenizer) for make in own)]
+        self._decoder: Decoder = Ensemble(policies) if len(policies) > 1 else self.policy
+        self._own_files = [file for stored in stages for file in stored.run.files()]
+
+    def dataset(self) -> Dataset:
+        """The run's own data, read again from where it was."""
+        return self._source(None, None).load(self.recipe)
+
+    def prepare(self, examples: Sequence[Example]) -> None:
+        """Check and encode any photos, so that `policy.collate` can take their examples."""
+        for cache in self._caches:
+            cache.check(examples)
+            cache.fill()
+
+    def generate(self, inputs: Inputs, **options: Any) -> list[str]:
+        """The texts alone, in order. Takes the options of `outputs`."""
+        return self.outputs(inputs, **options).texts
+
+    def outputs(
+        self,
+        inputs: Inputs,
+        *,
+        out: str | Path | None = None,
+        images: str | Path | None = None,
+        encoding: str = "utf-8",
+        seed: int | None = None,
+        n_best: int | None = None,
+        beam: int | None = None,
+        **decoding: Any,
+    ) -> Generated:
+        """For a captioner, inputs are photos, folders and .txt lists of photos. For any other
+        run, a string is a text and a Path is a file of texts.
+
+        With `n_best`, there are that many rows for each, with `rank`, `score` and `log_prob`.
+        `decoding` overrides the run's settings.
+        """
+        settings = self._settings(beam, decoding)
+        if n_best and n_best > settings.width(n_best) and not (beam or settings.sample):
+            settings = self._settings(n_best, decoding)
+        if seed is not None and not settings.sample:
+            raise InputError("A seed has no effect without sampling. Leave it out, or sample.")
+        items = self._listed(inputs)
+        target = None if out is None else Path(out)
+        if target:
+            files = [item for item in items if isinstance(item, Path)]
+            check_target(target, self._suffixes(target, n_best), [*files, *self._own_files])
+        examples = self._read(items, images, encoding)
+        photo_metrics = self._photo_metrics([settings.mbr])
+        self.prepare(examples)
+        found = self._decode(
+            examples, settings, seed, photo_metrics, 1 if n_best is None else n_best
+        )
+
+        (id_column, text_column), generated = row_keys(self.task), Generated(self.task, [], [])
+        for example, key, candidates in zip(examples, self._ids(examples), found, strict=True):
+            for rank, (text, score, log_prob, _) in enumerate(candidates, 1):
+                ranking = {"rank": rank, "score": score}
+                ranking |= {} if self.policy.beam_optimized else {"log_prob": log_prob}
+                row = {id_column: key, **(ranking if n_best else {}), text_column: text}
+                generated.rows.append(row)
+                generated.examples.append(example)
+        if target and target.suffix.lower() in ROW_SUFFIXES:
+            write_rows(target, generated.rows)
+        elif target:
+            write_text(target, generated.plain_text())
+        return generated
+
+    def evaluate(
+        self,
+        split: str | None = None,
+        *,
+        data: str | Path | None = None,
+        images: str | Path | None = None,
+        metrics: str | Iterable[str] | None = None,
+        per_item: str | Path | None = None,
+        beam: int | None = None,
+        **decoding: Any,
+    ) -> Scores:
+        """Decode and score a split: by default test or, where there is none, validation."""
+        settings, source = self._settings(beam, decoding), self._source(data, images)
+        metrics = metric_names(self.task.metrics if metrics is None else metrics)
+        check_metrics(metrics, self.task)
+        splits = source.load(self.recipe).splits
+        name = SPLIT_NAMES.get(split.lower()) if split else list(splits)[-1]
+        if name not in splits:
+            raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
+        if per_item:
+            check_per_item(Path(per_item), [*source.tables(), *self._own_files])
+        examples, photo_metrics = splits[name], self._photo_metrics([*metrics, settings.mbr])
+        self.prepare(examples)
+        if fingerprint(examples, self._features) != self.run.header()["splits"].get(name):
+            if not data:
+                raise InputError(
+                    f"The {name} split of {source.path} has changed since this run was trained. "
+                    "Restore it, or name it with --data to score it as it is now."
+                )
+            seen = self.run.trained_on()
+            count = sum(content_of(example, self._features) in seen for example in examples)
+            say(f"This is not the run's own {name} split; it trained on {count:,} of these inputs.")
+        say(f"Scoring the {self.stage} stage on the {name} split.")
+        found = self._decode(examples, settings, self.recipe.general.seed, photo_metrics, 1)
+        texts = [candidates[0].text for candidates in found]
+        scores = Evaluation(examples, splits["train"], metrics, photo_metrics)(texts)
+        if per_item:
+            rows = rows_of([example.id for example in examples], texts, self.task)
+            write_per_item(Path(per_item), rows, scores)
+        return scores
+
+    def _settings(self, beam: int | None, changes: dict[str, Any]) -> Decoding:
+        settings = self.recipe.decoding.changed(**{"beam_size": beam, **changes})
+        asked = [key for key, value in changes.items() if value is not None]
+        settings.check_for(self.task, self.policy.beam_optimized, asked)
+        check_metrics([settings.mbr], self.task)
+        return settings
+
+    def _listed(self, inputs: Inputs) -> list[str | Path]:
+        items = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+        if self.task is CAPTIONS:
+            return [Path(item) for item in items]
+        if isinstance(inputs, str) and os.path.isfile(inputs):  # noqa: PTH113 - Path raises on a long text.
+            raise InputError(
+                f"{inputs!r} could be a text or a file. Put a text in a list, or a file in Path()."
+            )
+        return items
+
+    def _suffixes(self, out: Path, n_best: int | None) -> Sequence[str]:
+        if n_best is not None:
+            return ROW_SUFFIXES
+        if self.task is PARSING:
+            return [PARSING.suffix, *ROW_SUFFIXES]
+        # Parallel files end in their language.
+        language = self.task is TEXT and out.suffix.lower() not in NOT_PLAIN_TEXT
+        return [".txt", *ROW_SUFFIXES, *[out.suffix.lower()] * language]
+
+    def _read(
+        self, items: list[str | Path], images: str | Path | None, encoding: str
+    ) -> list[Example]:
+        if self.task is CAPTIONS:
+            return read_photos(list(map(Path, items)), Path(images) if images else None, encoding)
+        if images:
+            raise InputError("--images has no effect on a run that reads text. Leave it out.")
+        return read_texts(items, self.task, encoding)
+
+    def _ids(self, examples: Sequence[Example]) -> list[Id]:
+        """A photo of the run's data gets the id that the data gave it."""
+        if not self._features:
+            return [example.id for example in examples]
+        known, digests = TextFile(self.run.ids_file).json(), self._features.digests
+        return [known.get(id_key(e.photo, digests[e.photo]), e.id) for e in examples]
+
+    def _source(self, data: str | Path | None, images: str | Path | None) -> DataSource:
+        source = DataSource(**self.run.header()["data"])
+        if data:
+            source = replace(source, path=str(data), images=None)
+        elif not Path(source.path).exists():
+            raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
+        return replace(source, images=str(images)) if images else source
+
+    def _photo_metrics(self, wanted: list[str | None]) -> PhotoMetrics:
+        return PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+
+    def _decode(
+        self,
+        examples: Sequence[Example],
+        settings: Decoding,
+        seed: int | None,
+        photo_metrics: PhotoMetrics,
+        n_best: int,
+    ) -> list[list[Candidate]]:
+        metrics = mbr_metrics(self.run, settings.mbr, photo_metrics)
+        found = decode(self._decoder, examples, settings, seed, n_best, metrics, self.constraints)
+        if cut := sum(not candidates[0].ended for candidates in found):
+            say(f"{cut:,} output(s) were cut off at {settings.max_length} tokens (--max-length).")
+        return found
+
+
+def load(
+    run: str | Path,
+    stage: str | None = None,
+    device: str = "auto",
+    ensemble: Iterable[str | Path] = (),
+    constraints: Iterable[str | MakeConstraint] | None = None,
+) -> TrainedModel:
+    """A run's last finished stage, or the one named. `ensemble` adds others, as RUN[:STAGE]."""
+    stages = [StoredStage.find(run, stage), *map(StoredStage.find, ensemble)]
+    return TrainedModel(stages, device, constraints)
+
+
+def generate(
+    run: str | Path, inputs: Inputs, stage: str | None = None, **options: Any
+) -> list[str]:
+    return load(run, stage, constraints=options.pop("constraints", None)).generate(
+        inputs, **options
+    )
+
+
+def evaluate(
+    run: str | Path, stage: str | None = None, split: str | None = None, **options: Any
+) -> Scores:
+    return load(run, stage, constraints=options.pop("constraints", None)).evaluate(split, **options)

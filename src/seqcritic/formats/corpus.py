@@ -1,0 +1,120 @@
+"""Text data as it came: which task it is for, and its examples in splits."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from seqcritic.errors import InputError, some
+from seqcritic.formats import conllu
+from seqcritic.formats.captions import IMAGE_COLUMNS, Columns, read_keyed
+from seqcritic.formats.example import Example, Id
+from seqcritic.formats.files import TextFile, unzipped
+from seqcritic.formats.layouts import SUFFIXES, find_layout
+from seqcritic.formats.pairs import for_text, read_pairs, text_rows
+from seqcritic.formats.parallel import (
+    check_words,
+    files_by_suffix,
+    read_by_split,
+    read_parallel,
+    read_sentences,
+)
+from seqcritic.formats.photos import is_photo_name, photos_under
+from seqcritic.formats.splits import Dataset, Groups, complete_splits, split_of
+from seqcritic.formats.tables import column_key
+from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING, Task
+
+
+def task_of(data: Path, columns: Columns, encoding: str) -> Task:
+    """Captions, unless the data shows otherwise; its reader then says what is wrong."""
+    if _is_parallel(data, columns):
+        return TEXT
+    if _treebank_files(data):
+        return PARSING
+    try:
+        layout = find_layout(data)
+        file = TextFile(next(iter(layout.files)), encoding)
+        if file.suffix == ".json" and not file.text.lstrip().startswith("["):
+            return CAPTIONS
+        if (rows := text_rows(file, columns)) is None:
+            plain = file.suffix == ".txt" and len(layout.files) > 1 and columns == Columns()
+            return WORD_ORDERING if plain and read_keyed(file, columns) is None else CAPTIONS
+        place, row = next(rows)
+        source, _, others = for_text(columns).layout(tuple(row), place)
+    except (InputError, StopIteration):
+        return CAPTIONS
+    value = str(row[source])
+    if is_photo_name(value) or (not columns.source and others.keys() & set(IMAGE_COLUMNS[:-1])):
+        return CAPTIONS
+    # One word may be a photo's name without its extension.
+    named = column_key(source) in IMAGE_COLUMNS
+    return CAPTIONS if " " not in value and (named or any(photos_under(layout.root))) else TEXT
+
+
+def load_corpus(
+    data: Path,
+    task: Task,
+    columns: Columns | None = None,
+    *,
+    encoding: str = "utf-8",
+    split_seed: int = 0,
+    not_held_out: Collection[Id] = (),
+) -> Dataset:
+    columns = columns or Columns()
+    notes: list[str] = []
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder. Check the path.")
+    if task is not TEXT and columns != Columns():
+        raise InputError(f"--source and --target have no effect on {task.name}. Leave them out.")
+    if task is PARSING:
+        groups = _read_treebank(data, encoding, notes)
+    elif task is WORD_ORDERING:
+        groups = read_sentences(data, encoding, notes)
+    elif _is_parallel(data, columns) or not _has_tables(data):
+        groups = read_parallel(data, columns, encoding, notes)
+    else:
+        groups = _read_tables(data, columns, encoding, notes)
+    for examples in groups.values() if task.constrained else ():
+        check_words(examples)
+    return complete_splits(data, groups, notes, task.item, split_seed, not_held_out)
+
+
+def _is_parallel(data: Path, columns: Columns) -> bool:
+    found = files_by_suffix(data) if data.exists() else {}
+    if columns.source and columns.source.lower().lstrip(".") in found:
+        return True
+    training = {
+        suffix
+        for suffix, paths in found.items()
+        if any(split_of(Path(path.name)) == "train" for path in paths)
+    }
+    return len(training) > 1 and not {f".{s}" for s in training} & {*SUFFIXES, conllu.SUFFIX}
+
+
+def _has_tables(data: Path) -> bool:
+    paths = [data] if data.is_file() else [*data.glob("*"), *data.glob("*/*")]
+    return any(unzipped(path).suffix.lower() in SUFFIXES for path in paths)
+
+
+def _treebank_files(data: Path) -> list[Path]:
+    if not data.is_dir() and unzipped(data).suffix.lower() != conllu.SUFFIX:
+        return []
+    return files_by_suffix(data).get(conllu.SUFFIX[1:], [])
+
+
+def _read_treebank(data: Path, encoding: str, notes: list[str]) -> Groups:
+    def read(path: Path, split: str | None) -> list[Example]:
+        return conllu.read_conllu(TextFile(path, encoding), f"{split}-" if split else "")
+
+    if not (files := _treebank_files(data)):
+        raise InputError(f"{data}: found no .conllu file. Give a treebank's folder.")
+    return read_by_split(files, notes, read)
+
+
+def _read_tables(data: Path, columns: Columns, encoding: str, notes: list[str]) -> Groups:
+    files = find_layout(data).files
+    groups: Groups = {}
+    for path, of_file in files.items():
+        prefix = f"{of_file}-" if of_file else ""
+        for split, example in read_pairs(TextFile(path, encoding), columns, prefix):
+            groups.setdefault(split or of_file, []).append(example)
+    notes.append(f"Read {some([path.name for path in files])}.")
+    return groups

@@ -1,0 +1,132 @@
+"""Text with one item a line: parallel files, and plain sentences to put back in order."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from seqcritic.errors import InputError, some
+from seqcritic.formats.captions import Columns, checked_text
+from seqcritic.formats.example import Example
+from seqcritic.formats.files import TextFile, unzipped
+from seqcritic.formats.splits import Groups, split_of
+
+MAX_WORDS = 500  # In a sentence to order or parse, whose output cannot be cut short.
+
+
+def files_by_suffix(data: Path) -> dict[str, list[Path]]:
+    """`train.de.gz` is under `de`. A file brings along the others of its name, or of its splits."""
+    folder, found = data if data.is_dir() else data.parent, defaultdict(list)
+    for path in sorted(folder.glob("[!.]*.*")):
+        name = unzipped(path)
+        related = name.stem == unzipped(data).stem or (_split(data) and _split(path))
+        if path.is_file() and (data.is_dir() or related):
+            found[name.suffix[1:].lower()].append(path)
+    return dict(found)
+
+
+def one_for_each_split(files: Sequence[Path], notes: list[str]) -> dict[str | None, Path]:
+    by_split = defaultdict(list)
+    for path in files:
+        by_split[_split(path)].append(path)
+    if len(by_split) > 1 and (others := by_split.pop(None, None)):
+        notes.append(f"Left out {some([p.name for p in others])}: the name gives no split.")
+    for split, paths in by_split.items():
+        names = some([path.name for path in paths])
+        if len(paths) > 1 and split in ("train", None):
+            raise InputError(
+                f"{paths[0].parent}: the training text could be any of {names}. Keep one there."
+            )
+        if len(paths) > 1:
+            notes.append(f"Of {names}, the first is the {split} split.")
+    return {split: paths[0] for split, paths in by_split.items()}
+
+
+def read_parallel(data: Path, columns: Columns, encoding: str, notes: list[str]) -> Groups:
+    found = files_by_suffix(data)
+    wanted = [name.lower().lstrip(".") for name in (columns.source or "", *columns.targets)]
+    if len(set(wanted)) < max(len(wanted), 2) or not set(wanted) <= found.keys() - {""}:
+        raise InputError(
+            f"{data}: its files end in {some(sorted(found), 12) or 'nothing'}. Name the suffix to "
+            "read with --source and another to write with --target, as in --source de --target en."
+        )
+    groups: Groups = {}
+    sources, read = found[wanted[0]], []
+    for path in found[wanted[1]]:
+        if _split(path) and _split(path) not in map(_split, sources):
+            raise InputError(f"{path}: there is no .{wanted[0]} file to go with it. Add that.")
+    for split, path in one_for_each_split(sources, notes).items():
+        stem = unzipped(path).stem
+        targets = [[p for p in found[name] if unzipped(p).stem == stem][:1] for name in wanted[1:]]
+        if not any(targets):
+            raise InputError(f"{path}: there is no {stem}.{wanted[1]} to go with it. Add that.")
+        files = [TextFile(p, encoding) for p in (path, *(p for paths in targets for p in paths))]
+        groups[split] = [
+            Example(_id(split, n), source, tuple(filter(None, texts)) or ("",), f"{path}:{n}")
+            for n, (source, *texts) in enumerate(zip(*matching_lines(files), strict=True), 1)
+        ]
+        read += [file.path.name for file in files]
+    notes.insert(0, f"Read {some(read, 8)}.")
+    return groups
+
+
+def matching_lines(files: Sequence[TextFile]) -> list[list[str]]:
+    # Empty lines past the end of every file's text are an editor's, not items.
+    count = max(number for file in files for number, _ in [(0, ""), *file.numbered_lines()])
+    if short := [file for file in files if len(file.lines) < count]:
+        one, other = files[0], max(files, key=lambda f: len(f.lines))
+        other = other if short[0] is one else short[0]
+        raise InputError(
+            f"{one.path} has {len(one.lines):,} lines and {other.path} has "
+            f"{len(other.lines):,}. They must match line for line."
+        )
+    return [checked_lines(file)[:count] for file in files]
+
+
+def checked_lines(file: TextFile) -> list[str]:
+    return [checked_text(line, f"{file.path}:{n}") for n, line in enumerate(file.lines, 1)]
+
+
+def read_by_split(
+    files: Sequence[Path], notes: list[str], read: Callable[[Path, str | None], list[Example]]
+) -> Groups:
+    chosen = one_for_each_split(files, notes)
+    notes.insert(0, f"Read {some([path.name for path in chosen.values()])}.")
+    return {split: read(path, split) for split, path in chosen.items()}
+
+
+def read_sentences(data: Path, encoding: str, notes: list[str]) -> Groups:
+    """Each sentence is the reference for its own words, shuffled."""
+
+    def read(path: Path, split: str | None) -> list[Example]:
+        examples = []
+        for number, line in enumerate(matching_lines([TextFile(path, encoding)])[0], 1):
+            words = line.split()
+            sentence, shuffled = " ".join(words), sorted(words)
+            # Seeded by the words alone, so that the shuffle holds no trace of their order.
+            random.Random(" ".join(shuffled)).shuffle(shuffled)
+            place = f"{path}:{number}"
+            examples.append(Example(_id(split, number), " ".join(shuffled), (sentence,), place))
+        return examples
+
+    suffix = unzipped(data).suffix[1:].lower() if data.is_file() else "txt"
+    if not (files := files_by_suffix(data).get(suffix)):
+        raise InputError(f"{data}: expected train.txt, dev.txt and test.txt, a sentence a line.")
+    return read_by_split(files, notes, read)
+
+
+def check_words(examples: Sequence[Example]) -> None:
+    for example in examples:
+        if (count := len(example.text.split())) > MAX_WORDS:
+            raise InputError(
+                f"{example.place}: a sentence of {count:,} words is past the limit of "
+                f"{MAX_WORDS}. Split it."
+            )
+
+
+def _split(path: Path) -> str | None:
+    return split_of(Path(unzipped(path).stem))
+
+
+def _id(split: str | None, number: int) -> str | int:
+    return f"{split}-{number}" if split else number

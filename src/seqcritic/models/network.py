@@ -1,0 +1,65 @@
+"""What the built-in models share: a reader, embeddings and an output layer."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from seqcritic.data.batches import Batch
+from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.formats.example import Example
+from seqcritic.models.policy import Forced
+from seqcritic.models.readers import Memory, Reader
+
+
+class Network(nn.Module):
+    _beam_optimized: Tensor
+
+    def __init__(
+        self,
+        tokenizer: Vocabulary,
+        reader: Reader,
+        layers: Iterable[nn.Module],
+        width: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.tokenizer, self.reader = tokenizer, reader
+        self.hidden_width, self.dropout = width, dropout
+        self.embedding = nn.Embedding(len(tokenizer), width)
+        self.layers = nn.ModuleList(layers)
+        self.norm = nn.LayerNorm(width)
+        self.output = nn.Linear(width, len(tokenizer))
+        nn.init.normal_(self.embedding.weight, std=width**-0.5)
+        if reader.shares_embeddings:
+            self.output.register_parameter("weight", None)
+        # A buffer, so that weights are never parted from the rule that reads their scores.
+        self.register_buffer("_beam_optimized", torch.tensor(False))
+
+    @property
+    def beam_optimized(self) -> bool:
+        return bool(self._beam_optimized)
+
+    @beam_optimized.setter
+    def beam_optimized(self, value: bool) -> None:
+        self._beam_optimized.fill_(value)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return Batch(examples, self.reader.collate(examples))
+
+    @property
+    def _rate(self) -> float:
+        return self.dropout if self.training else 0.0
+
+    def _read(self, batch: Batch) -> Memory:
+        return self.reader(batch.inputs, self._embed, self._rate)
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return self.embedding(tokens) * self.hidden_width**0.5
+
+    def _finish(self, x: Tensor, at: Tensor) -> Forced:
+        table = self.embedding if self.reader.shares_embeddings else self.output
+        return Forced(self.norm(x), at, table.weight, self.output.bias)
+
+    def _logits(self, x: Tensor) -> Tensor:
+        return self._finish(x, x.new_empty(0)).logits()

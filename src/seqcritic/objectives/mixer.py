@@ -1,0 +1,88 @@
+"""MIXER (Ranzato et al., 2016): cross-entropy on a reference's start, REINFORCE on the rest."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch.nn import functional as F
+
+from seqcritic.data.batches import Batch, Sequences
+from seqcritic.models.policy import Policy
+from seqcritic.objectives.base import Chunk, Objective, Progress
+from seqcritic.objectives.baselines import Critic
+from seqcritic.objectives.cross_entropy import references_of, row_shares
+from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs, token_log_probs
+from seqcritic.objectives.rollout import rewards_of
+from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.rewards.base import Reward
+from seqcritic.search.constraints import Constraint
+from seqcritic.search.sampling import complete
+
+
+class Mixer(Objective):
+    """The first `forced` tokens, rounded down to a multiple of `delta`, are the reference's.
+
+    Their negative log-probability counts `forced_weight` times. The rest is sampled, once for
+    each reference, and the reward is that of the whole output.
+    """
+
+    def __init__(
+        self,
+        reward: Reward,
+        max_length: int | None,
+        critic: Critic,
+        forced: Schedule | float,
+        delta: int = 1,
+        forced_weight: float = 1.0,
+        constraints: Sequence[Constraint] = (),
+    ) -> None:
+        super().__init__()
+        self.reward, self.max_length, self.critic = reward, max_length, critic
+        self.forced, self.delta, self.forced_weight = forced, delta, forced_weight
+        self.constraints = constraints
+
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+        split = int(value_at(self.forced, progress.fraction)) // self.delta * self.delta
+        split = min(split, self.max_length or split)
+        policy.train(False)  # The gradient must be that of the distribution that was sampled.
+        encoded, gold = policy.encode(batch), references_of(policy, batch)
+        rows = Sequences(gold.tokens[:, :split], gold.lengths.clamp(max=split), gold.owners)
+        # A reference that ends within the forced part gets cross-entropy alone.
+        going = (gold.lengths > split) & (split != self.max_length)
+        if going.any():
+            drawn = complete(
+                policy,
+                batch,
+                rows[going],
+                self.max_length,
+                seed=progress.seed,
+                constraints=self.constraints,
+                encoded=encoded,
+            )
+            tokens = F.pad(rows.tokens, (0, drawn.sequences.tokens.size(1) - split))
+            tokens[going], rows.lengths[going] = drawn.sequences.tokens, drawn.sequences.lengths
+            rows = Sequences(tokens, rows.lengths, rows.owners)
+
+        forced = policy.teacher_force(encoded, rows)
+        shares = row_shares(gold, forced.weight)
+        given = rows.mask & (torch.arange(rows.tokens.size(1), device=batch.device) < split)
+        loss, statistics = forced.hidden.new_zeros(()), {"forced": (float(split), 1.0)}
+        if split:
+            log_probs, _ = token_log_probs(forced, rows, where=given)
+            loss = loss - self.forced_weight * (shares * log_probs.sum(1)).sum()
+            statistics["cross_entropy"] = (-log_probs.sum().item(), int(given.sum()))
+        if count := int(going.sum()):
+            sampled, rewards = rows.mask & ~given, drawn.log_probs.new_zeros(len(rows))
+            rewards[going] = rewards_of(drawn.sequences, policy, batch, self.reward).to(rewards)
+            values, errors = self.critic.predict(forced, rewards, sampled)
+            log_probs = sampled_log_probs(
+                policy, batch, forced, rows, self.constraints, where=sampled
+            )
+            advantages = shares[:, None] * (rewards[:, None] - values)
+            loss = loss + reinforce_loss(log_probs, advantages) + (shares * errors).sum()
+            statistics |= {
+                "reward": (100 * rewards.sum().item(), count),
+                "baseline_loss": (errors.sum().item(), count),
+                "entropy": (-drawn.log_probs.sum().item(), int(sampled.sum())),
+                "length": (int(drawn.sequences.lengths.sum()), count),
+            }
+        yield Chunk(loss, len(batch), statistics)

@@ -1,0 +1,90 @@
+"""Scheduled sampling (Bengio et al., 2015): cross-entropy after some of the model's own guesses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from seqcritic.data.batches import Batch, Sequences
+from seqcritic.models.policy import Policy
+from seqcritic.objectives.base import Chunk, Progress
+from seqcritic.objectives.cross_entropy import CrossEntropy, references_of
+from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.search import sampling
+from seqcritic.search.frontier import Frontier, generable, searching
+
+
+class ScheduledSampling(CrossEntropy):
+    """Each token is fed as it is in the reference with probability `gold`. Targets never change.
+
+    Guesses come from one teacher-forced pass (Mihaylova and Martins, 2019) or, if `sequential`,
+    each after the guesses before it.
+    """
+
+    def __init__(
+        self,
+        gold: Schedule | float,
+        argmax: bool = False,
+        sequential: bool = False,
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(label_smoothing)
+        self.gold, self.argmax, self.sequential = gold, argmax, sequential
+
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+        gold = references_of(policy, batch)
+        noise = sampling.row_noise(batch, gold.owners, 2 * gold.tokens.size(1), progress.seed)
+        fed_back = replace(gold, lengths=gold.lengths - 1).mask  # The last token is never fed.
+        guessed = fed_back & (noise[:, 0::2] >= value_at(self.gold, progress.fraction))
+
+        policy.train()
+        encoded, fed = policy.encode(batch), replace(gold, tokens=gold.tokens.clone())
+        if guessed.any():
+            with searching(policy):
+                guess = self._guess_in_turn if self.sequential else self._guess_at_once
+                guess(policy, batch, encoded, fed, guessed, noise[:, 1::2])
+        chunk = self.chunk(policy, policy.teacher_force(encoded, fed), gold)
+        chunk.statistics["guessed"] = (100 * int(guessed.sum()), max(int(fed_back.sum()), 1))
+        yield chunk
+
+    def _guess_at_once(
+        self,
+        policy: Policy,
+        batch: Batch,
+        encoded: Any,
+        fed: Sequences,  # Changed in place.
+        guessed: Tensor,  # [rows, time]
+        noise: Tensor,  # [rows, time]
+    ) -> None:
+        forced = policy.teacher_force(encoded, fed)
+        prefixes = forced.at[guessed]
+        logits = forced.logits(prefixes)[: len(prefixes)]
+        fed.tokens[guessed] = self._choose(policy, logits, noise[guessed])
+
+    def _guess_in_turn(
+        self,
+        policy: Policy,
+        batch: Batch,
+        encoded: Any,
+        fed: Sequences,
+        guessed: Tensor,
+        noise: Tensor,
+    ) -> None:
+        left = guessed.flip(1).cumsum(1).flip(1)  # A row stops at its last guess.
+        rows = left[:, 0].nonzero()[:, 0]
+        frontier = Frontier(policy, batch, encoded, 1, guessed.size(1), (), fed.owners[rows])
+        for time in range(guessed.size(1)):
+            own = guessed[rows, time]
+            logits = frontier.step()[own]
+            fed.tokens[rows[own], time] = self._choose(policy, logits, noise[rows[own], time])
+            if not len(going := left[rows, time + 1].nonzero()[:, 0]):
+                break
+            rows = rows[going]
+            frontier.advance(going, fed.tokens[rows, time])
+
+    def _choose(self, policy: Policy, logits: Tensor, noise: Tensor) -> Tensor:
+        logits = generable(logits, policy.tokenizer.banned)
+        if self.argmax:
+            return logits.max(1).indices
+        return sampling.draw(logits.softmax(1).cumsum_(1), noise)
