@@ -90,6 +90,10 @@ def test_bad_parallel_files_name_the_cause(tmp_path, spoil, columns, message):
         seqcritic.train(tmp_path, tmp_path / "run", source=columns.source, target=columns.targets)
 
 
+def _json(**row):
+    return json.dumps(row)
+
+
 def _csv(cell):
     return '"' + cell.replace('"', '""') + '"'
 
@@ -99,8 +103,8 @@ def _csv(cell):
     [
         ("a.tsv", "Source\tTarget\tsplit", lambda *cells: "\t".join(cells), Columns()),
         ("a.csv", "de;en;Split", lambda *cells: ";".join(map(_csv, cells)), DE_EN),
-        ("a.jsonl", "", lambda a, b, s: json.dumps({"input": a, "refs": [b], "split": s}), Columns()),
-        ("a.jsonl", "", lambda a, b, s: json.dumps({"translation": {"de": a, "en": b}, "split": s}), DE_EN),
+        ("a.jsonl", "", lambda a, b, s: _json(input=a, refs=[b], split=s), Columns()),
+        ("a.jsonl", "", lambda a, b, s: _json(translation={"de": a, "en": b}, split=s), DE_EN),
     ],
 )  # fmt: skip
 def test_tables_and_json_lines(tmp_path, name, header, row, columns):

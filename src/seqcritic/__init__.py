@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from seqcritic.api.demo import demo
     from seqcritic.api.reporting import report
     from seqcritic.api.scoring import compare, score
+    from seqcritic.api.studies import create_study, export_study, serve_study, summarize_study
     from seqcritic.api.trained import evaluate, generate, load
     from seqcritic.api.training import train
 
@@ -17,12 +18,16 @@ __all__ = [
     "InputError",
     "__version__",
     "compare",
+    "create_study",
     "demo",
     "evaluate",
+    "export_study",
     "generate",
     "load",
     "report",
     "score",
+    "serve_study",
+    "summarize_study",
     "train",
 ]
 
@@ -36,6 +41,10 @@ _MODULES = {
     "report": "reporting",
     "score": "scoring",
     "train": "training",
+    "create_study": "studies",
+    "export_study": "studies",
+    "serve_study": "studies",
+    "summarize_study": "studies",
 }
 
 

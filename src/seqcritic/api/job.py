@@ -1,18 +1,19 @@
 """Everything that `train` settles and checks before the long work starts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from seqcritic.api.coherence import check_inputs, check_stages, inherit
+from seqcritic.api.rated import load_ratings
 from seqcritic.api.source import DataSource, content_of, fingerprint
 from seqcritic.api.stored import StoredStage, open_features, store_vocabulary
 from seqcritic.data.features import FeatureCache
 from seqcritic.errors import InputError, some
-from seqcritic.formats.example import Id
+from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
@@ -26,8 +27,8 @@ from seqcritic.rewards.image_text import PhotoMetrics
 from seqcritic.search.constraints import Constraint, MakeConstraint
 from seqcritic.search.structures import structure_of
 from seqcritic.training.fitting import Fitted, fit_to_text
+from seqcritic.training.ratings import Ratings
 from seqcritic.training.recipe import Recipe, load_recipe
-from seqcritic.training.stages import BeamOptimizationStage
 from seqcritic.version import __version__
 
 
@@ -36,11 +37,13 @@ class Job:
     recipe: Recipe  # With everything that follows from the data filled in.
     dataset: Dataset
     fitted: Fitted
+    ratings: Ratings | None
     features: FeatureCache | None  # None for text.
     constraints: Sequence[Constraint]
     hardware: Hardware
     photo_metrics: PhotoMetrics
     origin: StoredStage | None
+    trained_on: Sequence[Example]  # Inputs that no later run may be scored on.
     header: dict[str, Any]
 
     def check(self, run: RunFolder) -> None:
@@ -63,6 +66,8 @@ class Job:
         ]
         if (stored["from"] or {}).get("weights") != (self.header["from"] or {}).get("weights"):
             differences.append("--from gives other starting weights")
+        if stored["ratings"] != self.header["ratings"]:
+            differences.append("the ratings are not the same")
         if stored["constraints"] != self.header["constraints"]:
             differences.append(f"its constraints were {some(stored['constraints']) or 'none'}")
         if differences:
@@ -76,7 +81,7 @@ class Job:
         write_json(run.header_file, self.header)
         write_text(run.recipe_file, tomli_w.dumps(self.recipe.as_dict()))
         store_vocabulary(run, self.fitted.vocabulary)
-        seen = {content_of(example, self.features) for example in self.fitted.examples}
+        seen = {content_of(example, self.features) for example in self.trained_on}
         seen |= self.origin.run.trained_on() if self.origin else set()
         write_text(run.seen_file, "".join(f"{content.hex()}\n" for content in sorted(seen)))
         write_json(run.gallery_file, gallery_of(self.dataset))
@@ -84,8 +89,11 @@ class Job:
             examples = [example for split in self.dataset.splits.values() for example in split]
             own_ids, digests = [e for e in examples if e.id != e.photo.name], self.features.digests
             write_json(run.ids_file, {id_key(e.photo, digests[e.photo]): e.id for e in own_ids})
-            counted = Frequencies.of(References(e.references for e in self.fitted.examples))
-            run.write_frequencies(counted.keys, counted.counts, counted.items)
+            if self.origin and not self.header["data"]["path"]:  # Rated texts are no corpus.
+                run.write_frequencies(*self.origin.run.frequencies())
+            else:
+                counted = Frequencies.of(References(e.references for e in self.fitted.examples))
+                run.write_frequencies(counted.keys, counted.counts, counted.items)
 
 
 def plan(
@@ -96,104 +104,67 @@ def plan(
     own: Mapping[str, MakeConstraint],  # The user's constraints, by name.
 ) -> Job:
     if origin:
-        _inherit(recipe, origin)
+        inherit(recipe, origin, same_lengths=not source.path)
         say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
-    _check_stages(recipe, origin, bool(own))
+    check_stages(recipe, origin, bool(own))
+    check_inputs(recipe, source)
     hardware = Hardware.choose(recipe.general.device, recipe.general.precision)
     Hardware.choose(recipe.general.device, recipe.decoding.precision)
     if not run.is_started:
         run.check_unused()
 
-    dataset = source.load(recipe)
+    known = source.load(recipe) if source.path else None
+    rated = load_ratings(source, recipe, known) if source.ratings else None
+    dataset = known or (rated and rated.as_dataset())
+    assert dataset
     earlier = run if run.is_started else origin.run if origin else None
     features = open_features(recipe.model, hardware, earlier)
     wanted = [*recipe.metrics, recipe.decoding.mbr]
     photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
     if features:
-        features.check([example for split in dataset.splits.values() for example in split])
+        examples = [example for split in dataset.splits.values() for example in split]
+        features.check([*examples, *(rated.examples if rated and known else [])])
 
-    if origin and (leaked := _leaked(dataset, features, origin.run)):
+    if known and origin and (leaked := _leaked(dataset, features, origin.run)):
         source = replace(source, not_held_out=[*source.not_held_out, *leaked])
         dataset = source.load(recipe)
+    given_away = rated.seen(dataset, features) if rated and known else []
+    source = replace(source, left_out=[example.id for example in given_away])
+    dataset = source.without_left_out(dataset, recipe.task)
     fitted = fit_to_text(recipe, dataset.splits["train"], origin.vocabulary() if origin else None)
-    vocabulary, item = fitted.vocabulary, recipe.task.item
+    vocabulary, item, ratings = (
+        fitted.vocabulary,
+        recipe.task.item,
+        rated.ratings if rated else None,
+    )
+    if rated:
+        rated.fit(recipe, vocabulary, references=bool(known))
     constraints = [*structure_of(vocabulary), *(make(vocabulary) for make in own.values())]
 
     sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
     notes = [
         *dataset.notes,
+        *(rated.notes if rated else []),
         *_shared_inputs(dataset, features),
         f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
         *fitted.notes,
     ]
-    places = {
-        key: str(Path(p).absolute()) for key in ("path", "images") if (p := vars(source)[key])
-    }
+    revision = features and features.encoder.revision
     header = {
         "format": FORMAT,
         "version": __version__,
         "task": recipe.task.name,
-        "data": asdict(source) | places,
+        "data": source.as_json(),
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
-        "encoder": features
-        and {"name": recipe.model.encoder, "revision": features.encoder.revision},
+        "ratings": rated and fingerprint(rated.examples, features, rated=True),
+        "encoder": features and {"name": recipe.model.encoder, "revision": revision},
         "constraints": list(own),
         "from": origin and _described(origin),
         "notes": notes,
     }
-    return Job(
-        recipe, dataset, fitted, features, constraints, hardware, photo_metrics, origin, header
-    )
-
-
-def _check_stages(recipe: Recipe, origin: StoredStage | None, own_constraints: bool) -> None:
-    """Can each stage start from the one before, and be decoded as the recipe says?"""
-    if not origin and recipe.stages[0].needs_trained_model:
-        raise InputError(
-            f"The recipe opens with a {recipe.stages[0].objective} stage, which needs a trained "
-            "model. Put a cross-entropy stage first, or start from a run with --from."
-        )
-    raw, given = bool(origin and origin.is_beam_optimized), recipe.given["decoding"]
-    recipe.decoding.check_for(recipe.task, raw)
-    for stage in recipe.stages:
-        if raw and stage.needs_probabilities:
-            raise InputError(
-                f"The {stage.name} stage samples, and a beam-optimized model has no "
-                "probabilities to sample from. Put beam optimization last."
-            )
-        # A stage may keep the weights that it starts with, so this is never undone.
-        if isinstance(stage, BeamOptimizationStage):
-            raw = True
-            recipe.decoding.check_for(recipe.task, raw)
-            if "beam_size" not in given:
-                recipe.decoding = recipe.decoding.changed(beam_size=stage.test_beam_size, **given)
-            if not (stage.constrained or recipe.task.constrained or own_constraints):
-                raise InputError(
-                    f"{stage.name}.constrained: this run has no constraints. Leave it out."
-                )
-
-
-def _inherit(recipe: Recipe, origin: StoredStage) -> None:
-    """Give the recipe the origin's model, and its data and decoding keys where it sets none."""
-    theirs = origin.recipe()
-    if theirs.task is not recipe.task:
-        raise InputError(
-            f"{origin.run.path} was trained for the {theirs.task.name} task, and this recipe is "
-            f"for {recipe.task.name}. Start from another run, or change the recipe."
-        )
-    for key in recipe.given["model"]:
-        wanted, found = getattr(recipe.model, key), getattr(theirs.model, key)
-        if key != "dropout" and wanted != found:
-            raise InputError(
-                f"model.{key} is {wanted!r}, but the model in {origin.run.path} has {found!r}. "
-                "With --from, leave it out."
-            )
-    recipe.model = theirs.model.model_copy(
-        update={key: getattr(recipe.model, key) for key in recipe.given["model"]}
-    )
-    theirs.decoding.max_length = None  # It follows from the data, which may be other data.
-    recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
-    recipe.data = theirs.data.model_copy(update=recipe.given["data"])
+    trained_on = [*fitted.examples, *given_away, *(ratings.train if ratings else [])]
+    parts = fitted, ratings, features, constraints, hardware, photo_metrics
+    return Job(recipe, dataset, *parts, origin, trained_on, header)
 
 
 def _leaked(dataset: Dataset, features: FeatureCache | None, origin: RunFolder) -> list[Id]:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.layouts import find_layout
 from seqcritic.formats.run import RunFolder
-from seqcritic.formats.splits import Dataset
+from seqcritic.formats.splits import Dataset, checked_splits
 from seqcritic.formats.tasks import CAPTIONS, Task
 from seqcritic.training.recipe import Recipe
 
@@ -24,59 +25,109 @@ from seqcritic.training.recipe import Recipe
 class DataSource:
     """Plain values, as run.json stores them."""
 
-    path: str
+    path: str | None = None  # None for a run with ratings alone.
     images: str | None = None
     source: str | None = None
     targets: Sequence[str] = ()
     encoding: str = "utf-8"
-    not_held_out: Sequence[Id] = ()
+    ratings: str | None = None
+    rating_scale: str | None = None
+    not_held_out: Sequence[Id] = ()  # Moved to the training split.
+    left_out: Sequence[Id] = ()  # Taken out of the held-out splits.
+    earlier_photos: Sequence[str] = ()  # Folders that the starting run drew on.
 
     @classmethod
-    def of(
-        cls,
-        path: str | Path | None,
-        images: str | Path | None,
-        source: str | None,
-        target: str | Sequence[str],
-        encoding: str | None,
-        otherwise: RunFolder | None,
-    ) -> "DataSource":
+    def of(cls, given: dict[str, Any], run: RunFolder, origin: RunFolder | None) -> "DataSource":
         """What the user gave; without a path, on top of what a run recorded."""
-        if not path and not otherwise:
-            raise InputError("Give DATA: a file of captions or texts, or the folder that holds it.")
-        given: dict[str, Any] = {
-            "path": path and str(path),
-            "images": images and str(images),
-            "source": source,
-            "targets": [target] if isinstance(target, str) else list(target),
-            "encoding": encoding,
+        given = {
+            key: str(value) if isinstance(value, Path) else value
+            for key, value in given.items()
+            if value
         }
-        recorded = otherwise.header()["data"] if otherwise and not path else {}
-        return cls(**recorded | {key: value for key, value in given.items() if value})
+        recorded: dict[str, Any] = {}
+        if "path" not in given and run.is_started:
+            recorded = run.header()["data"]
+        elif "path" not in given and origin:
+            earlier = cls(**origin.header()["data"])
+            recorded = asdict(replace(earlier, ratings=None, rating_scale=None))
+            if "ratings" in given:
+                recorded = {"earlier_photos": [str(f.absolute()) for f in earlier.photo_folders()]}
+            elif earlier.ratings and earlier.images:  # That may hold the rated photos alone.
+                recorded["earlier_photos"] = [earlier.images]
+        found = replace(cls(**recorded | given), left_out=())
+        if not (found.path or (found.ratings and origin)):
+            raise InputError("Give DATA: a file of captions or texts, or the folder that holds it.")
+        if found.rating_scale and not found.ratings:
+            raise InputError("--rating-scale has no effect without --ratings. Leave it out.")
+        if not found.path and (found.source or found.targets):
+            raise InputError("--source and --target name parts of DATA, and none was given.")
+        return found
+
+    @classmethod
+    def of_run(
+        cls, run: RunFolder, data: str | Path | None, images: str | Path | None
+    ) -> "DataSource":
+        """A run's own, or the same where it has moved to."""
+        source = cls(**run.header()["data"])
+        if data:
+            source = replace(source, path=str(data), images=None)
+        elif not source.path:
+            raise InputError(f"{run.path} was trained on ratings alone. Give --data to score it.")
+        elif not Path(source.path).exists():
+            raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
+        return replace(source, images=str(images)) if images else source
+
+    def as_json(self) -> dict[str, Any]:
+        places = {key: vars(self)[key] for key in ("path", "images", "ratings")}
+        return asdict(self) | {key: str(Path(p).absolute()) for key, p in places.items() if p}
+
+    def photo_folders(self) -> list[Path]:
+        """Where a rated photo may be."""
+        folders = [Path(name) for name in (self.images, *self.earlier_photos) if name]
+        files = [Path(name) for name in (self.path, self.ratings) if name]
+        return [*folders, *(path if path.is_dir() else path.parent for path in files)]
 
     @property
     def _columns(self) -> Columns:
         return Columns(self.source, tuple(self.targets))
 
     def task(self) -> Task:
-        return CAPTIONS if self.images else task_of(Path(self.path), self._columns, self.encoding)
+        if self.images or not self.path:
+            return CAPTIONS
+        return task_of(Path(self.path), self._columns, self.encoding)
 
     def tables(self) -> list[Path]:
         """Its files that a table of results could be written over."""
-        try:
-            return list(find_layout(Path(self.path)).files)
-        except InputError:  # Parallel files and treebanks have none.
-            return []
+        files = [Path(self.ratings)] if self.ratings else []
+        with suppress(InputError):  # Parallel files and treebanks have none.
+            files += find_layout(Path(self.path)).files if self.path else []
+        return files
 
     def load(self, recipe: Recipe) -> Dataset:
+        assert self.path
         path, images = Path(self.path), Path(self.images) if self.images else None
         options = recipe.data.model_dump(exclude={"max_tokens"}, exclude_none=True)
         options |= {"encoding": self.encoding, "not_held_out": self.not_held_out}
         if recipe.task is CAPTIONS:
-            return load_dataset(path, images, self._columns, **options)
-        if images:
-            raise InputError(f"--images has no effect on {recipe.task.name}. Leave it out.")
-        return load_corpus(path, recipe.task, self._columns, **options)
+            partly = bool(images and (self.ratings or self.earlier_photos))
+            dataset = load_dataset(path, images, self._columns, partly=partly, **options)
+        else:
+            dataset = load_corpus(path, recipe.task, self._columns, **options)
+        return self.without_left_out(dataset, recipe.task)
+
+    def without_left_out(self, dataset: Dataset, task: Task) -> Dataset:
+        if not (ids := set(self.left_out)):
+            return dataset
+        splits, counts = dict(dataset.splits), []
+        for name, examples in list(splits.items())[1:]:
+            splits[name] = [example for example in examples if example.id not in ids]
+            counts.append(f"{len(examples) - len(splits[name]):,} {name}")
+        note = (
+            f"{' and '.join(counts)} {task.item}(s) left their splits, because ratings of them, or "
+            "of their references, are trained on."
+        )
+        notes = [*dataset.notes, note]
+        return checked_splits(Path(self.path or ""), splits, notes, task.item, shrunk=True)
 
 
 def content_of(example: Example, features: FeatureCache | None) -> bytes:
@@ -86,10 +137,14 @@ def content_of(example: Example, features: FeatureCache | None) -> bytes:
     return hashlib.sha256(example.text.encode()).digest()[:KEY_BYTES]
 
 
-def fingerprint(examples: Sequence[Example], features: FeatureCache | None) -> str:
+def fingerprint(
+    examples: Sequence[Example], features: FeatureCache | None, rated: bool = False
+) -> str:
     """Changes with any id, reference or input, and not with where the files are."""
     total = hashlib.sha256()
     for example in examples:
         total.update(json.dumps([example.id, example.references]).encode())
+        if rated:
+            total.update(json.dumps(example.columns["ratings"]).encode())
         total.update(content_of(example, features))
     return total.hexdigest()

@@ -1,6 +1,6 @@
 """Rebuilding the parts of a run from its folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,18 +13,16 @@ from seqcritic.data.subwords import Subwords
 from seqcritic.data.transitions import Transitions
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
-from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile, write_json, write_text
-from seqcritic.formats.run import RunFolder
+from seqcritic.formats.run import RunFolder, split_stage
 from seqcritic.formats.tasks import PARSING, TEXT, WORD_ORDERING
 from seqcritic.metrics.cider import CiderD
-from seqcritic.metrics.names import Factories
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.lstm import Lstm
 from seqcritic.models.readers import LstmReader, PhotoReader, Reader, TransformerReader
 from seqcritic.models.transformer import Transformer
-from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.rewards.base import InputMetrics
 from seqcritic.training.checkpoint import load_tensors
 from seqcritic.training.recipe import Model, Recipe, load_recipe
 
@@ -36,10 +34,8 @@ class StoredStage:
 
     @classmethod
     def find(cls, typed: str | Path, stage: str | None = None) -> "StoredStage":
-        """RUN or RUN:STAGE. A Windows drive's colon is part of RUN."""
-        folder, _, suffix = str(typed).rpartition(":")
-        if stage is None and folder and RunFolder(folder).is_started:
-            typed, stage = folder, suffix
+        if stage is None:
+            typed, stage = split_stage(typed)
         return cls(RunFolder(typed), RunFolder(typed).finished_stage(stage))
 
     def recipe(self) -> Recipe:
@@ -64,10 +60,7 @@ class StoredStage:
     def policy(self, hardware: Hardware) -> tuple[Transformer | Lstm, FeatureCache | None]:
         model, weights = self.recipe().model, self.weights()
         features = open_features(model, hardware, self.run)
-        shape = None
-        if features:
-            shape = weights["reader.regions"].size(0), weights["reader.project.weight"].size(1)
-        policy = build_model(model, self.vocabulary(), features, shape)
+        policy = build_model(model, self.vocabulary(), features, _feature_shape(weights))
         policy.load_state_dict(weights)
         return policy.to(hardware.device).eval(), features
 
@@ -120,11 +113,25 @@ def build_model(
     return (Lstm if settings.kind == "lstm" else Transformer)(vocabulary, reader, **sizes)
 
 
-def mbr_metrics(
-    run: RunFolder, metric: str | None, photo_metrics: PhotoMetrics
-) -> Callable[[Sequence[Example]], Factories]:
+def frozen_copy(
+    policy: Transformer | Lstm, settings: Model, features: FeatureCache | None
+) -> Transformer | Lstm:
+    """It shares the vocabulary and the feature cache."""
+    weights = policy.state_dict()
+    copy = build_model(settings, policy.tokenizer, features, _feature_shape(weights))
+    copy.load_state_dict(weights)
+    return copy.to(policy.norm.weight.device).eval().requires_grad_(False)
+
+
+def _feature_shape(weights: dict[str, Tensor]) -> tuple[int, int] | None:
+    if "reader.regions" not in weights:
+        return None
+    return weights["reader.regions"].size(0), weights["reader.project.weight"].size(1)
+
+
+def mbr_metrics(run: RunFolder, metric: str | None, input_metrics: InputMetrics) -> InputMetrics:
     """Candidates are no corpus, so CIDEr-D takes its frequencies from the training split."""
     if metric != "cider-d":
-        return photo_metrics
+        return input_metrics
     factories = {metric: partial(CiderD, frequencies=run_frequencies(run))}
     return lambda examples: factories

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqcritic.api.estimators import load_estimator, with_quality
 from seqcritic.api.plugins import own_constraints
 from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource, content_of, fingerprint
-from seqcritic.api.stored import StoredStage, mbr_metrics
+from seqcritic.api.stored import StoredStage, frozen_copy, mbr_metrics
 from seqcritic.errors import InputError
 from seqcritic.formats.example import SPLIT_NAMES, Example, Id
 from seqcritic.formats.files import TextFile, write_text
@@ -27,10 +28,12 @@ from seqcritic.formats.outputs import (
 from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, Task
-from seqcritic.metrics.names import metric_names
+from seqcritic.metrics.names import QUALITY, metric_names
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import Decoder
 from seqcritic.progress import say
+from seqcritic.rewards.base import InputMetrics
+from seqcritic.rewards.estimator import Estimator
 from seqcritic.rewards.image_text import PhotoMetrics
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.decoding import Decoding
@@ -86,7 +89,7 @@ class TrainedModel:
 
     def dataset(self) -> Dataset:
         """The run's own data, read again from where it was."""
-        return self._source(None, None).load(self.recipe)
+        return DataSource.of_run(self.run, None, None).load(self.recipe)
 
     def prepare(self, examples: Sequence[Example]) -> None:
         """Check and encode any photos, so that `policy.collate` can take their examples."""
@@ -127,10 +130,10 @@ class TrainedModel:
             files = [item for item in items if isinstance(item, Path)]
             check_target(target, self._suffixes(target, n_best), [*files, *self._own_files])
         examples = self._read(items, images, encoding)
-        photo_metrics = self._photo_metrics([settings.mbr])
+        input_metrics = self._input_metrics([settings.mbr])
         self.prepare(examples)
         found = self._decode(
-            examples, settings, seed, photo_metrics, 1 if n_best is None else n_best
+            examples, settings, seed, input_metrics, 1 if n_best is None else n_best
         )
 
         (id_column, text_column), generated = row_keys(self.task), Generated(self.task, [], [])
@@ -159,16 +162,17 @@ class TrainedModel:
         **decoding: Any,
     ) -> Scores:
         """Decode and score a split: by default test or, where there is none, validation."""
-        settings, source = self._settings(beam, decoding), self._source(data, images)
+        settings, source = self._settings(beam, decoding), DataSource.of_run(self.run, data, images)
         metrics = metric_names(self.task.metrics if metrics is None else metrics)
         check_metrics(metrics, self.task)
+        self._check_images(images)
         splits = source.load(self.recipe).splits
         name = SPLIT_NAMES.get(split.lower()) if split else list(splits)[-1]
         if name not in splits:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
         if per_item:
             check_per_item(Path(per_item), [*source.tables(), *self._own_files])
-        examples, photo_metrics = splits[name], self._photo_metrics([*metrics, settings.mbr])
+        examples, input_metrics = splits[name], self._input_metrics([*metrics, settings.mbr])
         self.prepare(examples)
         if fingerprint(examples, self._features) != self.run.header()["splits"].get(name):
             if not data:
@@ -180,9 +184,9 @@ class TrainedModel:
             count = sum(content_of(example, self._features) in seen for example in examples)
             say(f"This is not the run's own {name} split; it trained on {count:,} of these inputs.")
         say(f"Scoring the {self.stage} stage on the {name} split.")
-        found = self._decode(examples, settings, self.recipe.general.seed, photo_metrics, 1)
+        found = self._decode(examples, settings, self.recipe.general.seed, input_metrics, 1)
         texts = [candidates[0].text for candidates in found]
-        scores = Evaluation(examples, splits["train"], metrics, photo_metrics)(texts)
+        scores = Evaluation(examples, splits["train"], metrics, input_metrics)(texts)
         if per_item:
             rows = rows_of([example.id for example in examples], texts, self.task)
             write_per_item(Path(per_item), rows, scores)
@@ -219,9 +223,12 @@ class TrainedModel:
     ) -> list[Example]:
         if self.task is CAPTIONS:
             return read_photos(list(map(Path, items)), Path(images) if images else None, encoding)
-        if images:
-            raise InputError("--images has no effect on a run that reads text. Leave it out.")
+        self._check_images(images)
         return read_texts(items, self.task, encoding)
+
+    def _check_images(self, images: str | Path | None) -> None:
+        if images and self.task is not CAPTIONS:
+            raise InputError("--images has no effect on a run that reads text. Leave it out.")
 
     def _ids(self, examples: Sequence[Example]) -> list[Id]:
         """A photo of the run's data gets the id that the data gave it."""
@@ -230,26 +237,24 @@ class TrainedModel:
         known, digests = TextFile(self.run.ids_file).json(), self._features.digests
         return [known.get(id_key(e.photo, digests[e.photo]), e.id) for e in examples]
 
-    def _source(self, data: str | Path | None, images: str | Path | None) -> DataSource:
-        source = DataSource(**self.run.header()["data"])
-        if data:
-            source = replace(source, path=str(data), images=None)
-        elif not Path(source.path).exists():
-            raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
-        return replace(source, images=str(images)) if images else source
+    def estimator(self) -> Estimator:
+        """The quality estimator that a ratings-on-policy stage fitted."""
+        spare = frozen_copy(self.policy, self.recipe.model, self._features)
+        return load_estimator(self.run, spare, self.hardware)[0]
 
-    def _photo_metrics(self, wanted: list[str | None]) -> PhotoMetrics:
-        return PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+    def _input_metrics(self, wanted: list[str | None]) -> InputMetrics:
+        metrics = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+        return with_quality(metrics, self.estimator()) if QUALITY in wanted else metrics
 
     def _decode(
         self,
         examples: Sequence[Example],
         settings: Decoding,
         seed: int | None,
-        photo_metrics: PhotoMetrics,
+        input_metrics: InputMetrics,
         n_best: int,
     ) -> list[list[Candidate]]:
-        metrics = mbr_metrics(self.run, settings.mbr, photo_metrics)
+        metrics = mbr_metrics(self.run, settings.mbr, input_metrics)
         found = decode(self._decoder, examples, settings, seed, n_best, metrics, self.constraints)
         if cut := sum(not candidates[0].ended for candidates in found):
             say(f"{cut:,} output(s) were cut off at {settings.max_length} tokens (--max-length).")

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import seqcritic
-from seqcritic.cli import display
+from seqcritic.cli import display, rate
 from seqcritic.cli import options as o
 from seqcritic.errors import InputError
 from seqcritic.progress import say
@@ -22,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(rate.app, name="rate")
 
 
 def _version(asked: bool) -> None:
@@ -63,6 +64,10 @@ def train(
     start_from: Annotated[
         str | None, Option("--from", metavar="RUN[:STAGE]", help="Start from these weights.")
     ] = None,
+    ratings: Annotated[
+        Path | None, Option(metavar="FILE", help="Rated outputs, or a study.")
+    ] = None,
+    rating_scale: Annotated[str | None, Option(metavar="WORST..BEST", help="As in 1..5.")] = None,
     sets: o.Sets = None,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="Of text files. Default: utf-8.")
@@ -79,6 +84,8 @@ def train(
         encoding=encoding,
         recipe=recipe,
         start_from=start_from,
+        ratings=ratings,
+        rating_scale=rating_scale,
         overrides=sets or (),
         constraints=constraints or None,
     )

@@ -73,22 +73,23 @@ def comparison(found: "Comparison", as_json: bool) -> None:
 
 def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) -> None:
     from seqcritic.formats.run import RunFolder, headline_split
-    from seqcritic.reports.findings import findings
+    from seqcritic.reports.findings import findings, rating_notes
 
     run, first = RunFolder(path), next(iter(stages.values()))
     split = headline_split(first)
     rows = [[f"{split}, {first['splits'][split]['items']:,} {run.task().item}s"]]
-    rows[0] += first["splits"][split]["scores"]
-    for name, stage in stages.items():
-        rows.append([name, *(f"{v:.1f}" for v in stage["splits"][split]["scores"].values())])
+    scores = {name: stage["splits"][split]["scores"] for name, stage in stages.items()}
+    rows[0] += dict.fromkeys(metric for own in scores.values() for metric in own)
+    for name, own in scores.items():
+        rows.append([name, *(f"{own[m]:.1f}" if m in own else "" for m in rows[0][1:])])
     table(rows)
     for name, stage in stages.items():
         if stage["chosen_step"] == 0:
             print(
                 f"{name}: nothing beat the starting weights on validation data, so it keeps them."
             )
-        if warning := findings(stage):
-            print(f"{name}: {warning}")
+        for note in filter(None, [*rating_notes(stage), findings(stage)]):
+            print(f"{name}: {note}")
     for photo in run.gallery()[:examples]:
         print(f"\n{photo['id']}")
         texts = {"a reference": photo["references"][0]}

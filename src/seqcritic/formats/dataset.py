@@ -48,17 +48,23 @@ def load_dataset(
     max_missing: float = 0.02,
     split_seed: int = 0,
     not_held_out: Collection[Id] = (),
+    partly: bool = False,  # Whether photos that `images` lacks may be in the data's own folder.
 ) -> Dataset:
     """The images in `not_held_out` train, whatever split the data gives them."""
     layout = find_layout(data)
     finder = PhotoFinder(images or layout.root)
+    own = PhotoFinder(layout.root) if partly else finder
     by_path: dict[Path, Entry] = {}
     missing, uncaptioned = [], []
     for file, entry in read_images(layout, columns or Columns(), encoding):
         near = None if images and len(layout.files) == 1 else file.parent
         if not entry.captions:
             uncaptioned.append(entry.name)
-        elif (path := finder.find(entry.name, entry.place, near)) is None:
+            continue
+        path = finder.find(entry.name, entry.place, near)
+        if path is None and own is not finder:
+            path = own.find(entry.name, entry.place, file.parent)
+        if path is None:
             missing.append(entry)
         elif (first := by_path.setdefault(path, entry)) is not entry:
             _merge(first, entry)

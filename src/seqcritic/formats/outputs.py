@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 Row = dict[str, Any]
 ROW_SUFFIXES = (".json", ".jsonl", ".csv")
 NOT_PLAIN_TEXT = (".gz", ".zip", ".tsv", ".xlsx", ".ndjson", ".conllu", ".html")
+
+_RISKY = re.compile(r"'*\s*[=+@-]")  # With leading marks too, so that guarding can be undone.
 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
@@ -59,5 +62,9 @@ def write_rows(path: Path, rows: Sequence[Row]) -> None:
 
 def _cell(value: object) -> object:
     """A spreadsheet must not run a caption or a file name as a formula."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
+    return f"'{value}" if isinstance(value, str) and _RISKY.match(value) else value
+
+
+def unguarded(cell: str) -> str:
+    """A cell of our own CSV files, as it was before it was written."""
+    return cell[1:] if cell.startswith("'") and _RISKY.match(cell, 1) else cell

@@ -1,6 +1,7 @@
 """Finding photos on disk and opening them as a viewer would show them."""
 
 import hashlib
+import io
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -96,3 +97,11 @@ def open_photo(path: Path, at_least: int | None = None) -> "Image":
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         reason = "not a picture" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{path}: {reason}") from None
+
+
+def small_jpeg(path: Path, side: int) -> bytes:
+    """A copy to show to others. It has no metadata, such as where the photo was taken."""
+    photo, jpeg = open_photo(path, at_least=side), io.BytesIO()
+    photo.thumbnail((side, side))
+    photo.save(jpeg, "JPEG", quality=85, comment=b"")
+    return jpeg.getvalue()

@@ -26,6 +26,7 @@ class RunFolder:
         self.vocabulary_file = self.path / "vocabulary.json"
         self.subwords_file = self.path / "tokenizer.json"
         self.frequencies_file = self.path / "frequencies.npz"
+        self.estimator_file = self.path / "estimator.safetensors"
         self.seen_file = self.path / "trained_on.txt"
         self.ids_file = self.path / "image_ids.json"
         self.gallery_file = self.path / "gallery.json"
@@ -105,10 +106,10 @@ class RunFolder:
             )
         return name or finished[-1]
 
-    def outputs(self, stage: str) -> dict[Id, str]:
-        """A finished stage's validation outputs."""
+    def outputs(self, stage: str, split: str = "validation") -> dict[Id, str]:
+        """Of a finished stage."""
         key, text = row_keys(self.task())
-        rows = TextFile(self.outputs_file(stage, "validation")).json()
+        rows = TextFile(self.outputs_file(stage, split)).json()
         return {row[key]: row[text] for row in rows}
 
     def gallery(self) -> list[dict[str, Any]]:
@@ -137,6 +138,12 @@ class RunFolder:
     def append_log(self, record: dict[str, Any]) -> None:
         with self.log_file.open("a", encoding="utf-8", newline="\n") as file:
             file.write(json.dumps(record) + "\n")
+
+
+def split_stage(typed: str | Path) -> tuple[str, str | None]:
+    """RUN or RUN:STAGE. A Windows drive's colon is part of RUN."""
+    folder, _, stage = str(typed).rpartition(":")
+    return (folder, stage) if folder and RunFolder(folder).is_started else (str(typed), None)
 
 
 def headline_split(result: dict[str, Any]) -> str:

@@ -65,11 +65,22 @@ def complete_splits(
             f"Moved {len(moved):,} held-out {item}(s) to the training split, because the starting "
             "weights were trained on them."
         )
+    return checked_splits(data, splits, notes, item, shrunk=bool(moved))
+
+
+def checked_splits(
+    data: Path, splits: dict[str, list[Example]], notes: list[str], item: str, shrunk: bool
+) -> Dataset:
+    """If the splits have `shrunk`, the last note says why."""
+    why = f" {notes[-1]}" * shrunk
+    if shrunk and "test" in splits and len(splits["test"]) < HELD_OUT_AT_LEAST:
+        del splits["test"]
+        notes.append("No test split is left: scores are on the validation split.")
     for name, examples in splits.items():
         if len(examples) < HELD_OUT_AT_LEAST:
             raise InputError(
                 f"{data}: the {name} split has {len(examples)} {item}(s), and each split needs "
-                f"{HELD_OUT_AT_LEAST} or more. Add {item}s.{f' {notes[-1]}' * bool(moved)}"
+                f"{HELD_OUT_AT_LEAST} or more. Add {item}s.{why}"
             )
     return Dataset(splits, notes)
 

@@ -29,8 +29,8 @@ METRICS: Factories = {
     "uas": partial(Attachment, labelled=False),
     "las": partial(Attachment, labelled=True),
 }
-# It needs photos and torch, so whoever has those passes its factory in.
-IMAGE_TEXT = "image-text"
+# These read the input, not references. They need torch, so their factories are passed in.
+IMAGE_TEXT, QUALITY = REFERENCE_FREE = "image-text", "quality"
 IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
 
 TREE_METRICS = ("uas", "las")
@@ -48,7 +48,7 @@ def metric_names(names: str | Iterable[str]) -> list[str]:
     typed = names.split(",") if isinstance(names, str) else names
     cleaned = (name.strip().lower().replace("_", "-") for name in typed)
     found = list(dict.fromkeys(each for name in cleaned for each in _ALIASES.get(name, [name])))
-    known = [*METRICS, IMAGE_TEXT]
+    known = [*METRICS, *REFERENCE_FREE]
     for name in found or [""]:
         if name not in known:
             raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(known)}.")
@@ -72,8 +72,12 @@ def check_trees(names: Iterable[str], task: Task) -> None:
 def build(name: str, references: References, extra: Factories | None = None) -> Metric:
     """`extra` adds factories, or replaces ours."""
     factories = {**METRICS, **(extra or {})}
+    if name == QUALITY and name not in factories:
+        raise InputError(
+            f"{name} is a finished run's own estimator. Use it with evaluate or generate."
+        )
     if name not in factories:
         raise InputError(f"{name} compares captions with photos. Give those with --images.")
-    if name != IMAGE_TEXT and not (references.starts[1:] > references.starts[:-1]).all():
+    if name not in REFERENCE_FREE and not (references.starts[1:] > references.starts[:-1]).all():
         raise InputError(f"{name} needs a reference for every output. Give them with --refs.")
     return factories[name](references)

@@ -53,7 +53,7 @@ def paired_bootstrap(
         raise InputError(f"Use between 100 and {MAX_RESAMPLES:,} resamples, not {resamples:,}.")
     systems = scorer.statistics(a), scorer.statistics(b)
     sums = iter(
-        _resampled_sums([s[name] for name in scorer.metrics for s in systems], resamples, seed)
+        resampled_sums([s[name] for name in scorer.metrics for s in systems], resamples, seed)
     )
     scores = {}
     for name, metric in scorer.metrics.items():
@@ -79,7 +79,7 @@ def paired_bootstrap(
     return Comparison(scorer.items, resamples, scores, moved, scorer.signature, scorer.notes)
 
 
-def _resampled_sums(tables: list[Floats], resamples: int, seed: int) -> list[Floats]:
+def resampled_sums(tables: list[Floats], resamples: int, seed: int) -> list[Floats]:
     """Each [items, k] to [resamples, k]. A resample is a count for each item: one product."""
     columns, random = np.concatenate(tables, 1), np.random.default_rng(seed)
     items, sums = len(columns), []

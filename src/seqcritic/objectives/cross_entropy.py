@@ -1,11 +1,13 @@
 """Cross-entropy on the references, alone or beside another objective."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
+from seqcritic.formats.example import Example
 from seqcritic.models.policy import Forced, Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.losses import token_log_probs
@@ -33,14 +35,24 @@ class CrossEntropy(Objective):
 
 
 class WithCrossEntropy(Objective):
-    """Adds weight × a reference's negative log-probability for each input, or for each token."""
+    """Adds weight × a reference's negative log-probability for each input, or for each token.
 
-    def __init__(self, objective: Objective, weight: float) -> None:
+    Given `examples`, it draws as many of those as the batch has inputs, and uses them instead.
+    """
+
+    def __init__(
+        self, objective: Objective, weight: float, examples: Sequence[Example] = ()
+    ) -> None:
         super().__init__()
-        self.objective, self.weight = objective, weight
+        self.objective, self.weight, self.examples = objective, weight, examples
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         yield from self.objective(policy, batch, progress)
+        if self.examples:
+            drawn = np.random.default_rng(progress.seed).integers(
+                len(self.examples), size=len(batch)
+            )
+            batch = policy.collate([self.examples[number] for number in drawn])
         gold = references_of(policy, batch)
         surprises = -token_log_probs(_force(policy, batch, gold), gold)[0].sum(1)
         shares = 1 if isinstance(self.objective, CrossEntropy) else row_shares(gold, surprises)

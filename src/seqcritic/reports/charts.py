@@ -21,6 +21,8 @@ EXPLAINED = {
     "length": ("Length", "Tokens per sample, the end included."),
     "guessed": ("Guessed tokens", "% of fed tokens that were the model's own."),
     "forced": ("Forced tokens", "How much of each reference is given before sampling."),
+    "effective_samples": ("Effective samples", "Rated outputs that carry a step's weight."),
+    "kl": ("KL from the start", "Nats per output."),
     "violations": ("Margin violations", "% of steps at which a rival came too close."),
 }
 

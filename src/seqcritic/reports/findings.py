@@ -52,3 +52,25 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
     for name, score in end["scores"].items():
         if name not in mix and score < 0.95 * start["scores"][name]:
             yield f"{name} fell from {start['scores'][name]:.1f} to {score:.1f}"
+
+
+def rating_notes(result: dict[str, Any]) -> list[str]:
+    """What a stage made of the ratings that it did not train on."""
+    notes, end = [], result["splits"]["validation"]["scores"]
+    if "rating" in end and result["start"]:
+        before = result["start"]["scores"]["rating"]
+        notes.append(f"the weighted held-out rating went from {before:.1f} to {end['rating']:.1f}.")
+    if "estimator" in result:
+        notes.append(
+            f"its estimator, on held-out ratings: {correlation_text(result['estimator'])}."
+        )
+    return notes
+
+
+def correlation_text(found: dict[str, Any]) -> str:
+    if found["pearson"] is None:
+        return "no correlation can be told, because its scores or the ratings never vary"
+    return (
+        f"Pearson {found['pearson']:.2f}, Kendall's tau-c {found['kendall_tau_c']:.2f}, over "
+        f"{found['outputs']:,} outputs"
+    )

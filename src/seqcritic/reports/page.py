@@ -12,7 +12,7 @@ from seqcritic.formats.files import TextFile
 from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.text_measures import MEASURES, shown
 from seqcritic.reports.charts import Curve, charts, colour
-from seqcritic.reports.findings import findings
+from seqcritic.reports.findings import findings, rating_notes
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,6 @@ def render(runs: Sequence[RunFolder]) -> str:
         item=runs[0].task().item,
         gallery=runs[0].gallery(),
         findings=findings,
+        rating_notes=rating_notes,
         shown=shown,
     )

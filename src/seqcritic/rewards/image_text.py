@@ -18,13 +18,14 @@ from seqcritic.models.hub import HubModel
 from seqcritic.progress import track
 
 TEXTS_PER_BATCH = 32
+MAX_REMEMBERED_TEXTS = 50_000
 
 
 class Embedder:
     """Unit vectors for photos, which go through the feature cache, and for texts."""
 
-    def __init__(self, name: str, hardware: Hardware) -> None:
-        hub, self.hardware = HubModel(name, text=True), hardware
+    def __init__(self, name: str, hardware: Hardware, revision: str | None = None) -> None:
+        hub, self.hardware = HubModel(name, revision, text=True), hardware
         self.revision = hub.revision
         self.key = f"{hub.key}-embedding-{hardware.precision}"
         self.settings = f"image-text:{hub.key},{hardware.precision}"
@@ -33,6 +34,7 @@ class Embedder:
             raise hub.unusable("it has no text tower, as CLIP and SigLIP do.")
         self.pixels, self.tokenizer = hub.image_processor(), hub.tokenizer()
         self.photos = FeatureCache(self)
+        self._texts: dict[str, NDArray[np.float32]] = {}
 
     def __call__(self, images: Sequence[Image]) -> NDArray[np.float16]:
         with torch.inference_mode(), self.hardware.autocast():
@@ -40,6 +42,16 @@ class Embedder:
         return F.normalize(found.pooler_output.float())[:, None].half().cpu().numpy()
 
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Remembered, since samples and rated captions repeat."""
+        if len(self._texts) > MAX_REMEMBERED_TEXTS:
+            self._texts.clear()
+        new = [text for text in dict.fromkeys(texts) if text not in self._texts]
+        for start in range(0, len(new), TEXTS_PER_BATCH):
+            batch = new[start : start + TEXTS_PER_BATCH]
+            self._texts.update(zip(batch, self._embedded(batch), strict=True))
+        return np.stack([self._texts[text] for text in texts])
+
+    def _embedded(self, texts: Sequence[str]) -> NDArray[np.float32]:
         config = self.model.config
         # SigLIP reads its last position, so it needs the full padding that it was trained with.
         siglip = "siglip" in config.model_type

@@ -1,12 +1,13 @@
 """Scoring a policy on a split."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.names import TREE_METRICS, Factories
+from seqcritic.metrics.names import TREE_METRICS
 from seqcritic.metrics.scoring import Scorer, Scores
 from seqcritic.metrics.text_measures import TextMeasures
+from seqcritic.rewards.base import InputMetrics
 
 
 class Evaluation:
@@ -16,15 +17,16 @@ class Evaluation:
         self,
         examples: Sequence[Example],
         training: Sequence[Example],
-        metrics: str | Iterable[str],
-        photo_metrics: Callable[[Sequence[Example]], Factories],
+        metrics: Sequence[str],  # None at all where there are no references.
+        input_metrics: InputMetrics,
     ) -> None:
-        self.examples = examples
         references = [example.references for example in examples]
-        self.scorer = Scorer(references, metrics, extra=photo_metrics(examples))
-        self.measures = None
-        if not self.scorer.metrics.keys() & set(TREE_METRICS):  # A tree is not text.
+        self.scorer = self.measures = None
+        if metrics:
+            self.scorer = Scorer(references, metrics, extra=input_metrics(examples))
+        if not set(metrics) & set(TREE_METRICS):  # A tree is not text.
             self.measures = TextMeasures(references, (t for e in training for t in e.references))
 
     def __call__(self, outputs: Sequence[str]) -> Scores:
-        return replace(self.scorer(outputs), text=self.measures(outputs) if self.measures else None)
+        scores = self.scorer(outputs) if self.scorer else Scores(len(outputs), {}, "", {}, [])
+        return replace(scores, text=self.measures(outputs) if self.measures else None)

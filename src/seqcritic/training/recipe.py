@@ -17,8 +17,11 @@ from seqcritic.models.hardware import Precision
 from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.search.decoding import Decoding
 from seqcritic.settings import Settings, UnknownKey
+from seqcritic.training.rating_stages import RATING_STAGES
+from seqcritic.training.ratings import RATING
 from seqcritic.training.stages import STAGES, Stage
 
+OBJECTIVES = STAGES | RATING_STAGES
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -29,6 +32,8 @@ ModelName = Annotated[
 
 
 def _listed(names: Any) -> list[str]:
+    if names == []:  # As a run with no references stores it.
+        return []
     return metric_names(map(str, names) if isinstance(names, list) else str(names))
 
 
@@ -110,7 +115,8 @@ class Recipe:
     @property
     def metrics(self) -> list[str]:
         """Those asked for, and any that a stage trains or chooses by."""
-        return metric_names([*self.general.metrics, *(m for s in self.stages for m in s.metrics)])
+        names = [*self.general.metrics, *(name for stage in self.stages for name in stage.metrics)]
+        return [name for name in dict.fromkeys(names) if name != RATING]
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -237,12 +243,12 @@ class _Draft:
         stages = []
         for name in self.stage_names:
             objective = self.tables[name].get("objective")
-            if str(objective) not in STAGES:
+            if str(objective) not in OBJECTIVES:
                 raise InputError(
-                    f"{self.place(name, 'objective')}: should be one of {', '.join(STAGES)}, "
+                    f"{self.place(name, 'objective')}: should be one of {', '.join(OBJECTIVES)}, "
                     f"not {objective!r}."
                 )
-            kind = STAGES[str(objective)]
+            kind = OBJECTIVES[str(objective)]
             stages.append(self._checked(kind, name, kind.defaults(task)))
         if len({stage.name.lower() for stage in stages}) < len(stages):
             raise InputError("Two stages have the same name. Give each its own.")

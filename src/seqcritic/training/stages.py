@@ -1,6 +1,6 @@
 """A stage's recipe keys, and the objective that they describe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,14 +18,16 @@ from seqcritic.objectives.mixer import Mixer
 from seqcritic.objectives.schedule import Schedule, extremes, value_at
 from seqcritic.objectives.scheduled_sampling import ScheduledSampling
 from seqcritic.objectives.self_critical import SelfCritical
+from seqcritic.rewards.base import Reward
 from seqcritic.rewards.metric import MetricReward
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
 from seqcritic.settings import Settings
+from seqcritic.training.ratings import RATING, Ratings
 
 
 def _checked_mix(weights: dict[str, float]) -> dict[str, float]:
-    mix = {one_metric(name): weight for name, weight in weights.items()}
+    mix = {name if name == RATING else one_metric(name): weight for name, weight in weights.items()}
     if not any(mix.values()):
         raise ValueError("needs a metric with a weight other than 0")
     return mix
@@ -52,10 +54,13 @@ class Context:
     """What an objective may be built from."""
 
     policy: Policy
-    examples: Sequence[Example]  # The training split.
+    examples: Sequence[Example]  # The training split; none with ratings alone.
     decoding: Decoding
     metrics: Factories | None = None  # Those that need more than references.
     constraints: Sequence[Constraint] = ()  # The task's, and the user's.
+    ratings: Ratings | None = None
+    frozen: Callable[[], Policy] | None = None  # A copy of the policy as it stands.
+    estimator: Callable[[bool], Reward] | None = None  # With an image-text model, or without.
 
 
 class Stage(Settings):
@@ -95,6 +100,10 @@ class Stage(Settings):
     @property
     def metrics(self) -> list[str]:
         return list(self.selection)
+
+    def examples(self, context: Context) -> Sequence[Example]:
+        """What an epoch passes over."""
+        return context.examples
 
     def build(self, context: Context) -> Objective:
         raise NotImplementedError

@@ -1,0 +1,141 @@
+"""Training a planned job, stage by stage, into its run folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from seqcritic.api.estimators import fit_estimator, load_estimator
+from seqcritic.api.job import Job
+from seqcritic.api.stored import StoredStage, build_model, frozen_copy, mbr_metrics
+from seqcritic.formats.example import Example
+from seqcritic.formats.files import write_text
+from seqcritic.formats.outputs import plain_text, rows_of, write_rows
+from seqcritic.formats.run import RunFolder
+from seqcritic.formats.tasks import CAPTIONS
+from seqcritic.metrics.scoring import Scores
+from seqcritic.models.policy import Policy
+from seqcritic.progress import say
+from seqcritic.rewards.estimator import Estimator
+from seqcritic.search.outputs import decode
+from seqcritic.training.checkpoint import save_tensors
+from seqcritic.training.evaluation import Evaluation
+from seqcritic.training.ratings import RATING, HeldOutRating
+from seqcritic.training.stages import Context, Stage
+from seqcritic.training.trainer import Trainer
+
+
+def train_stages(job: Job, run: RunFolder) -> None:
+    work, previous = _Work(job, run), job.origin
+    for number, stage in enumerate(job.recipe.stages):
+        if stage.name in run.results():
+            say(f"{stage.name}: finished already")
+        else:
+            say(f"{stage.name}: training on {job.hardware.device} in {job.hardware.precision}")
+            if previous:
+                work.policy.load_state_dict(previous.weights())
+            run.add_result(stage.name, work.train(stage, number, trained=previous is not None))
+        run.checkpoint_file(stage.name).unlink(missing_ok=True)
+        previous = StoredStage(run, stage.name)
+
+
+class _Work:
+    def __init__(self, job: Job, run: RunFolder) -> None:
+        self.job, self.run, self.recipe, splits = job, run, job.recipe, job.dataset.splits
+        torch.manual_seed(self.recipe.general.seed)
+        self.policy = build_model(self.recipe.model, job.fitted.vocabulary, job.features)
+        self.policy.to(job.hardware.device)
+        scored = ["validation", "test"] if self.recipe.general.score_test else ["validation"]
+        self.evaluations = {
+            name: Evaluation(splits[name], splits["train"], self.recipe.metrics, job.photo_metrics)
+            for name in scored
+            if name in splits
+        }
+        self._for_mbr = mbr_metrics(run, self.recipe.decoding.mbr, job.photo_metrics)
+        self._extras: dict[str, Any] = {}  # For the current stage's result.
+
+    def train(self, stage: Stage, number: int, trained: bool) -> dict[str, Any]:
+        job, policy, context = self.job, self.policy, self._context()
+        self._extras, held_out = {}, None
+        if job.ratings and RATING in stage.selection:
+            held_out = HeldOutRating(policy, job.ratings.validation)
+
+        def scored(split: str, texts: Sequence[str]) -> Scores:
+            found = self.evaluations[split](texts)
+            rating = {RATING: held_out()} if held_out and split == "validation" else {}
+            return replace(found, scores=rating | found.scores)
+
+        objective, examples = stage.build(context), stage.examples(context)
+        trainer = Trainer(
+            self.run,
+            policy,
+            examples,
+            job.hardware,
+            validate=lambda: scored("validation", self._outputs("validation")),
+            lengths=job.fitted.lengths if examples is job.fitted.examples else None,
+        )
+        standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
+        if standing.best_step == 0:
+            say(f"{stage.name}: nothing beat the starting weights, so the stage keeps them")
+        save_tensors(self.run.weights_file(stage.name), policy.state_dict())
+        splits = {}
+        for name in self.evaluations:
+            texts = self._outputs(name)
+            _write_outputs(self.run, stage.name, name, job.dataset.splits[name], texts)
+            splits[name] = scored(name, texts).as_json()
+        return {
+            "objective": stage.objective,
+            "steps": standing.step,
+            "chosen_step": standing.best_step,
+            "chosen_by": stage.selection,
+            "start": standing.start,
+            "seconds": standing.seconds,
+            "precision": job.hardware.precision,
+            "beam_optimized": policy.beam_optimized,
+            **self._extras,
+            "splits": splits,
+        }
+
+    def _context(self) -> Context:
+        job = self.job
+        examples = job.fitted.examples if job.header["data"]["path"] else []
+        return Context(
+            self.policy,
+            examples,
+            self.recipe.decoding,
+            job.photo_metrics(examples),
+            job.constraints,
+            job.ratings,
+            self._frozen,
+            self._estimator,
+        )
+
+    def _outputs(self, split: str) -> list[str]:
+        examples, seed = self.job.dataset.splits[split], self.recipe.general.seed
+        options = self.recipe.decoding, seed, 1, self._for_mbr, self.job.constraints
+        return [candidates[0].text for candidates in decode(self.policy, examples, *options)]
+
+    def _frozen(self) -> Policy:
+        return frozen_copy(self.policy, self.recipe.model, self.job.features)
+
+    def _estimator(self, image_text: bool) -> Estimator:
+        job, model = self.job, self.recipe.general.image_text_model if image_text else None
+        assert job.ratings
+        if not self.run.estimator_file.exists():
+            fit_estimator(self.run, self._frozen(), job.ratings, model, job.hardware)
+        estimator, self._extras["estimator"] = load_estimator(
+            self.run, self._frozen(), job.hardware
+        )
+        estimator.features.prepare(job.ratings.train)
+        return estimator
+
+
+def _write_outputs(
+    run: RunFolder, stage: str, split: str, examples: Sequence[Example], texts: Sequence[str]
+) -> None:
+    """As rows with ids, for the report, and in the form that the task's scorers read."""
+    task = run.task()
+    write_rows(run.outputs_file(stage, split), rows_of([e.id for e in examples], texts, task))
+    if task is not CAPTIONS:
+        write_text(run.outputs_file(stage, split, task.suffix), plain_text(examples, texts, task))

@@ -1,0 +1,58 @@
+"""Weighing an objective, and holding the model near its start while that objective pulls."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+
+from seqcritic.data.batches import Batch
+from seqcritic.models.policy import Policy
+from seqcritic.objectives.base import Chunk, Objective, Progress
+from seqcritic.search.frontier import generable
+from seqcritic.search.sampling import sample
+
+
+class Scaled(Objective):
+    def __init__(self, objective: Objective, weight: float) -> None:
+        super().__init__()
+        self.objective, self.weight = objective, weight
+
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+        for chunk in self.objective(policy, batch, progress):
+            yield replace(chunk, loss=self.weight * chunk.loss)
+
+
+class WithKl(Objective):
+    """Adds weight × KL(start ‖ model) for each input, summed along samples of the start.
+
+    This direction is cross-entropy on the start's own outputs: it resists dropping any of them.
+    """
+
+    def __init__(
+        self, objective: Objective, weight: float, start: Policy, max_length: int, samples: int = 2
+    ) -> None:
+        super().__init__()
+        self.objective, self.weight = objective, weight
+        self.max_length, self.samples = max_length, samples
+        self._start = (start,)  # In a tuple, so that it is neither trained nor checkpointed.
+
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+        yield from self.objective(policy, batch, progress)
+        (start,), seed = self._start, progress.seed and (*progress.seed, 1)
+        start.train(False)
+        policy.train(False)
+        with torch.no_grad():
+            encoded = start.encode(batch)
+            drawn = sample(
+                start, batch, self.max_length, samples=self.samples, seed=seed, encoded=encoded
+            ).sequences
+            fixed = start.teacher_force(encoded, drawn)
+        forced = policy.teacher_force(policy.encode(batch), drawn)
+        theirs, ours = (
+            generable(each.logits()[each.at[drawn.mask]], policy.tokenizer.banned).log_softmax(1)
+            for each in (fixed, forced)
+        )
+        theirs = theirs.detach()
+        divergence = (theirs.exp() * (theirs - ours).where(theirs.isfinite(), 0)).sum()
+        statistics: dict[str, tuple[float, float]] = {"kl": (divergence.item(), len(drawn))}
+        yield Chunk(self.weight * divergence / self.samples, 0, statistics)

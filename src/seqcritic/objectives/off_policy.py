@@ -1,0 +1,89 @@
+"""Off-policy gradients from outputs that people have rated (Seo et al., 2020).
+
+A rated example's references are its rated texts, and its `ratings` column their ratings.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from seqcritic.data.batches import Batch, Sequences
+from seqcritic.models.policy import Policy
+from seqcritic.objectives.base import Chunk, Objective, Progress
+from seqcritic.objectives.cross_entropy import references_of, row_shares
+from seqcritic.objectives.losses import token_log_probs
+from seqcritic.search import sampling
+
+Weights = Literal["exact", "per-input", "per-batch"]
+
+
+class OffPolicy(Objective):
+    """Raises J = b + Σ p(text) (rating - b) over each input's rated texts.
+
+    The `baseline` b is what an unrated text is taken to be worth, so it changes the optimum.
+    `exact` weights are p / q. The others are softmax(beta × log p / q), within an input or over
+    the batch: biased, but alive where every p is tiny.
+    """
+
+    def __init__(
+        self, baseline: float, samples: int = 8, weights: Weights = "per-batch", beta: float = 0.2
+    ) -> None:
+        super().__init__()
+        self.baseline, self.samples, self.weights, self.beta = baseline, samples, weights, beta
+
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+        policy.train(False)  # The weights are those of the model that will generate.
+        rated = references_of(policy, batch)
+        drawn = _subset(batch, rated.owners, self.samples, progress)
+        choices, rated = rated.owners.bincount()[rated.owners[drawn]], rated[drawn]
+        log_probs, possible = rated_log_probs(policy, batch, rated)
+        advantages = ratings_of(batch, log_probs)[drawn] - self.baseline
+
+        # Detached, or the gradient would gain a factor of 1 + log p. q is 1 / choices.
+        log_ratios = log_probs.detach() + choices.to(log_probs).log()
+        if self.weights == "exact":
+            log_weights = log_ratios.masked_fill(~possible, -torch.inf)
+            log_weights = log_weights + row_shares(rated, log_probs).log()
+        elif self.weights == "per-batch":
+            log_weights = self.beta * log_ratios + row_shares(rated, log_probs).log()
+            log_weights = log_weights.log_softmax(0) + math.log(len(batch))
+        else:
+            parts = (self.beta * log_ratios).split(rated.owners.bincount().tolist())
+            log_weights = torch.cat([part.log_softmax(0) for part in parts])
+
+        shares = log_weights.softmax(0).nan_to_num()
+        effective = float(1 / shares.square().sum()) if shares.any() else 0.0
+        statistics = {
+            "effective_samples": (effective, 1.0),
+            "samples": (len(rated), 1.0),
+            "weighted_rating": (100 * float(shares @ advantages + self.baseline), 1.0),
+            "rated_log_prob": (log_probs.sum().item(), len(rated)),
+        }
+        yield Chunk(-(log_weights.exp() * advantages * log_probs).sum(), len(batch), statistics)
+
+
+def ratings_of(batch: Batch, like: Tensor) -> Tensor:
+    return like.new_tensor([r for example in batch.examples for r in example.columns["ratings"]])
+
+
+def rated_log_probs(policy: Policy, batch: Batch, rated: Sequences) -> tuple[Tensor, Tensor]:
+    """Each row's log-probability, and whether the model could write it at all.
+
+    An unknown word is skipped, so that the rest of its text can still be learned from.
+    """
+    banned = policy.tokenizer.banned
+    known = rated.mask & ~torch.isin(rated.tokens, rated.tokens.new_tensor(banned))
+    forced = policy.teacher_force(policy.encode(batch), rated)
+    log_probs, _ = token_log_probs(forced, rated, banned, where=known)
+    return log_probs.sum(1), known.sum(1) == rated.lengths
+
+
+def _subset(batch: Batch, owners: Tensor, samples: int, progress: Progress) -> Tensor:
+    """Up to `samples` rows of each input, uniformly and without replacement."""
+    by_noise = sampling.row_noise(batch, owners, 1, progress.seed)[:, 0].argsort()
+    shuffled = by_noise[owners[by_noise].argsort(stable=True)]
+    ranks = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
+    return shuffled[ranks < samples].sort().values

@@ -1,0 +1,1 @@
+"""Human evaluation: making a study, serving it to raters, and summing it up."""
