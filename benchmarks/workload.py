@@ -45,6 +45,6 @@ class Workload:
 
         def take(number):
             update(self.policy.collate(self.examples_of(number)), Progress(0, (number,)), 0.0)
-            self.policy.beam_optimized = False
+            self.policy.scoring = "probability"
 
         return take

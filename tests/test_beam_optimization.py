@@ -34,8 +34,11 @@ from seqcritic.search.structures import Permutation
 
 def successors(model, item, prefixes, legal):
     """Every one-token extension with its score, best first."""
-    logits = plain_logits(model, item, [(*prefix, 0) for prefix in prefixes])[:, -1]
-    scored = {(*p, w): row[w] for p, row in zip(prefixes, logits, strict=True) for w in legal(p)}
+    every = [(*prefix, word) for prefix in prefixes for word in legal(prefix)]
+    logits = plain_logits(model, item, every).gather(2, torch.tensor(every)[..., None])[..., 0]
+    scored = dict(
+        zip(every, logits.sum(1) if model.scoring == "sum" else logits[:, -1], strict=True)
+    )
     return dict(sorted(scored.items(), key=lambda pair: -pair[1].item()))
 
 
@@ -59,7 +62,8 @@ def naive(model, item, gold, size, bleu_cost, legal):
     for t in range(1, len(gold) + 1):
         scores = successors(model, item, prefixes, with_gold)
         if t < len(gold):
-            rivals = list(scores)[size - 1 : size]
+            stops = model.scoring == "sum" and next(iter(scores))[-1] == EOS
+            rivals = list(scores)[:1] if stops else list(scores)[size - 1 : size]
         else:
             scores |= ended
             rivals = sorted(scores.keys() - {gold}, key=lambda y: -scores[y].item())[:1]
@@ -91,7 +95,9 @@ def check(model, items, size, bleu_cost, constraints, legal):
         violations[row].append((start, end, tuple(rival[:length])))
     assert violations == expected_violations
 
-    (chunk,) = BeamOptimization(size, bleu_cost, constraints)(model.train(), batch, Progress())
+    (chunk,) = BeamOptimization(size, bleu_cost, constraints, model.scoring)(
+        model.train(), batch, Progress()
+    )
     assert chunk.loss.item() == pytest.approx(expected.item(), abs=1e-6)
     torch.testing.assert_close(
         gradient(chunk.loss, model), gradient(expected, model), atol=1e-6, rtol=0
@@ -103,11 +109,13 @@ def sentence(random, words=("cat", "dog", "owl") * 3 + ("zebra",)):
     return " ".join(random.choice(words, random.integers(1, 8)))
 
 
+@pytest.mark.parametrize("scoring", ["last", "sum"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_violations_loss_and_gradient_equal_the_naive_versions(kind):
+def test_violations_loss_and_gradient_equal_the_naive_versions(kind, scoring):
     random, seen = np.random.default_rng(0), []
     for seed, size in enumerate([2, 3, 6, 9]):
         model = toy_model(seed, dropout=0.5, sharpness=5, kind=kind)
+        model.scoring = scoring
         items = [example_for(kind, i, [sentence(random) for _ in range(i + 1)]) for i in range(3)]
         seen += check(model, items, size, seed % 2, [], lambda item, prefix: (*WORDS, EOS))
     assert any(end - start > 1 for start, end, _ in seen)  # Not every step was a reset.
@@ -117,6 +125,7 @@ def test_a_rival_that_ended_earlier_competes_at_the_last_step():
     seen = []
     for seed in range(20):
         model, path = toy_model(seed, sharpness=9), ()
+        model.scoring = "last"
         for _ in range(1 + seed % 2):  # The model's own favourite, so that there are few resets.
             path = next(iter(successors(model, example(0), [path], lambda _: WORDS)))
         items = [example(0, references=[VOCABULARY.decode(path)])]
@@ -124,10 +133,11 @@ def test_a_rival_that_ended_earlier_competes_at_the_last_step():
     assert any(len(rival) < end for _, end, rival in seen)
 
 
-@pytest.mark.parametrize("size", [2, 5])
-def test_under_a_constraint_too(size):
+@pytest.mark.parametrize(("size", "scoring"), [(2, "last"), (5, "last"), (4, "sum")])
+def test_under_a_constraint_too(size, scoring):
     words, random = WordBag(["a", "b", "c", "d"]), np.random.default_rng(size)
     model = toy_model(sharpness=5, vocabulary=words, kind="text transformer")
+    model.scoring = scoring
     texts = [sentence(random, list("abcdz")) for _ in range(6)]
     items = [Example(i, text, (text,)) for i, text in enumerate(texts)]
 
@@ -173,10 +183,10 @@ def test_the_gradient_pass_does_not_grow_with_the_beam(kind):
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])
-@pytest.mark.parametrize("seed", range(4))
-def test_decoding_ranks_by_the_last_raw_logit(seed, size):
+@pytest.mark.parametrize(("seed", "scoring"), list(enumerate(["last", "sum"] * 2)))
+def test_decoding_ranks_by_raw_logits(seed, scoring, size):
     model, items = toy_model(seed), [example(i) for i in range(4)]
-    model.beam_optimized = True
+    model.scoring = scoring
     found = beam_search(model, model.collate(items), 5, beam_size=size)
     for item, ids, score in zip(items, found.sequences.tolist(), found.scores, strict=True):
         prefixes, ended = [()], {}
@@ -206,7 +216,7 @@ def test_its_scores_are_never_read_as_probabilities_until_cross_entropy_retrains
         with pytest.raises(InputError, match="needs probabilities"):
             misuse()
     list(CrossEntropy()(copy, batch, Progress()))
-    assert not copy.beam_optimized
+    assert copy.scoring == "probability"
 
 
 @pytest.mark.parametrize("width", [1600, 2047, 3001])

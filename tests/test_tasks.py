@@ -159,8 +159,8 @@ def beam_optimized(tmp_path_factory):
 
 def test_a_beam_optimized_stage_decodes_by_its_own_rule(beam_optimized):
     model = seqcritic.load(beam_optimized)
-    assert model.policy.beam_optimized
-    assert not seqcritic.load(beam_optimized, "cross-entropy").policy.beam_optimized
+    assert model.policy.scoring == "sum"
+    assert seqcritic.load(beam_optimized, "cross-entropy").policy.scoring == "probability"
     assert model.recipe.decoding.beam_size == 5
     assert "log_prob" not in model.outputs(["Hund"], n_best=2).rows[0]
 

@@ -92,7 +92,7 @@ class _Work:
             "start": standing.start,
             "seconds": standing.seconds,
             "precision": job.hardware.precision,
-            "beam_optimized": policy.beam_optimized,
+            "scoring": policy.scoring,
             **self._extras,
             "splits": splits,
         }

@@ -46,7 +46,7 @@ class StoredStage:
 
     @property
     def is_beam_optimized(self) -> bool:
-        return self.run.results()[self.stage]["beam_optimized"]
+        return self.run.results()[self.stage]["scoring"] != "probability"
 
     def weights(self) -> dict[str, Tensor]:
         remedy = "Copy the run's folder again, whole."

@@ -38,6 +38,7 @@ from seqcritic.rewards.image_text import PhotoMetrics
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.ensemble import Ensemble
+from seqcritic.search.frontier import is_beam_optimized
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.search.structures import structure_of
 from seqcritic.training.evaluation import Evaluation
@@ -140,7 +141,7 @@ class TrainedModel:
         for example, key, candidates in zip(examples, self._ids(examples), found, strict=True):
             for rank, (text, score, log_prob, _) in enumerate(candidates, 1):
                 ranking = {"rank": rank, "score": score}
-                ranking |= {} if self.policy.beam_optimized else {"log_prob": log_prob}
+                ranking |= {} if is_beam_optimized(self.policy) else {"log_prob": log_prob}
                 row = {id_column: key, **(ranking if n_best else {}), text_column: text}
                 generated.rows.append(row)
                 generated.examples.append(example)
@@ -195,7 +196,7 @@ class TrainedModel:
     def _settings(self, beam: int | None, changes: dict[str, Any]) -> Decoding:
         settings = self.recipe.decoding.changed(**{"beam_size": beam, **changes})
         asked = [key for key, value in changes.items() if value is not None]
-        settings.check_for(self.task, self.policy.beam_optimized, asked)
+        settings.check_for(self.task, is_beam_optimized(self.policy), asked)
         check_metrics([settings.mbr], self.task)
         return settings
 

@@ -1,6 +1,7 @@
 """What the built-in models share: a reader, embeddings and an output layer."""
 
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
 import torch
 from torch import Tensor, nn
@@ -8,12 +9,12 @@ from torch import Tensor, nn
 from seqcritic.data.batches import Batch
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
-from seqcritic.models.policy import Forced
+from seqcritic.models.policy import Forced, Scoring
 from seqcritic.models.readers import Memory, Reader
 
 
 class Network(nn.Module):
-    _beam_optimized: Tensor
+    _scoring: Tensor
 
     def __init__(
         self,
@@ -34,15 +35,15 @@ class Network(nn.Module):
         if reader.shares_embeddings:
             self.output.register_parameter("weight", None)
         # A buffer, so that weights are never parted from the rule that reads their scores.
-        self.register_buffer("_beam_optimized", torch.tensor(False))
+        self.register_buffer("_scoring", torch.tensor(0))
 
     @property
-    def beam_optimized(self) -> bool:
-        return bool(self._beam_optimized)
+    def scoring(self) -> Scoring:
+        return get_args(Scoring)[int(self._scoring)]
 
-    @beam_optimized.setter
-    def beam_optimized(self, value: bool) -> None:
-        self._beam_optimized.fill_(value)
+    @scoring.setter
+    def scoring(self, value: Scoring) -> None:
+        self._scoring.fill_(get_args(Scoring).index(value))
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch(examples, self.reader.collate(examples))

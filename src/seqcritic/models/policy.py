@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,6 +13,10 @@ from seqcritic.formats.example import Example
 from seqcritic.models.packing import fill
 
 MAX_LENGTH = 1024  # Tokens in one output or reference.
+
+# What ranks a prefix: its probability or, after beam-search optimization, its last token's raw
+# logit or the sum of them all.
+Scoring = Literal["probability", "last", "sum"]
 
 
 class Tokenizer(Protocol):
@@ -53,8 +57,7 @@ class Decoder(Protocol):
     Encodings and states are opaque. A state has rows, and those of one input stay together.
     """
 
-    # If set, a prefix's score is its last token's raw logit, and there are no probabilities.
-    beam_optimized: bool
+    scoring: Scoring
 
     @property
     def tokenizer(self) -> Tokenizer: ...

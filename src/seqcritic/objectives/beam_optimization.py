@@ -1,7 +1,7 @@
 """Beam-search optimization (Wiseman and Rush, 2016): keep the reference on the beam by a margin."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -35,6 +35,9 @@ class Violations(NamedTuple):
 class BeamOptimization(Objective):
     """Searches without gradients, then scores references and rivals in one pass.
 
+    As published, a prefix's score is its `last` token's raw logit, which must learn to speak for
+    the whole prefix. Their `sum` starts out close to what cross-entropy has taught.
+
     Rivals branch from the reference at the last reset and never overlap, so that pass sees at
     most twice the reference's tokens, whatever the beam size.
     """
@@ -44,13 +47,15 @@ class BeamOptimization(Objective):
         beam_size: Schedule | float = 6,
         bleu_cost: bool = False,
         constraints: Sequence[Constraint] = (),
+        scoring: Literal["last", "sum"] = "last",
     ) -> None:
         super().__init__()
+        self.scoring = scoring
         self.beam_size, self.bleu_cost, self.constraints = beam_size, bleu_cost, constraints
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         size = round(value_at(self.beam_size, progress.fraction))
-        policy.beam_optimized = True
+        policy.scoring = self.scoring
         policy.train(False)  # The search and the gradient must see the same scores.
         encoded, gold = policy.encode(batch), references_of(policy, batch)
         with searching(policy):
@@ -70,7 +75,12 @@ class BeamOptimization(Objective):
         at = forced.at[order.argsort()]
 
         def score(rows: Tensor, lengths: Tensor) -> Tensor:
-            return forced.scores(at[rows, lengths - 1], both.tokens[rows, lengths - 1])
+            """Of a sum, the part before the reset is the same on both sides, and is left out."""
+            first = found.starts if self.scoring == "sum" else lengths - 1
+            time = torch.arange(at.size(1), device=batch.device)
+            which, times = ((time >= first[:, None]) & (time < lengths[:, None])).nonzero().T
+            parts = forced.scores(at[rows[which], times], both.tokens[rows[which], times])
+            return parts.new_zeros(len(rows)).index_add(0, which, parts)
 
         rival_rows = torch.arange(len(gold), len(both), device=batch.device)
         hinges = MARGIN - score(found.references, found.ends) + score(rival_rows, found.lengths)
@@ -97,7 +107,8 @@ def find_violations(
     frontier = Frontier(policy, batch, encoded, size, longest, constraints, gold.owners)
     every = torch.arange(count, device=batch.device)
     beams = active = gold_rows = every  # Of each row; unfinished; of each active beam's reference.
-    starts, found = torch.zeros_like(every), []
+    starts, found, summed = torch.zeros_like(every), [], policy.scoring == "sum"
+    sums = torch.zeros(count, device=batch.device)  # Of each row, if they are kept.
     # Each beam's best rival that has ended since the last reset. Decoding could return it.
     ended = _Rivals(gold.lengths - torch.inf, torch.zeros_like(every), gold.tokens.clone())
     for length in range(1, longest + 1):
@@ -106,10 +117,13 @@ def find_violations(
         gold_scores, last = raw[gold_rows, targets].to(scores), gold.lengths[active] == length
         # The reference competes even with an unknown word, but is not its own rival at the end.
         scores[gold_rows, targets] = gold_scores.masked_fill(last, -torch.inf)
-        whole = beam_step(scores, None, beams, count, size, policy.tokenizer.eos)
+        gold_scores = gold_scores + sums[gold_rows]
+        whole = beam_step(scores, sums, beams, count, size, policy.tokenizer.eos)
         step = Extensions(*(part[active] for part in whole))
 
-        rivals = _Rivals.of(step, torch.where(last, 0, size - 1), frontier.prefixes, longest)
+        # Decoding stops when the best extension ends. With sums, nothing else would punish that.
+        final = last | (step.ended[:, 0] & summed)
+        rivals = _Rivals.of(step, torch.where(final, 0, size - 1), frontier.prefixes, longest)
         earlier = _Rivals(*(part[active] for part in ended))
         rivals = rivals.replaced(last & (earlier.scores > rivals.scores), earlier)
         violated = rivals.scores > gold_scores - MARGIN
@@ -127,11 +141,12 @@ def find_violations(
 
         # After a violation, the beam holds the reference alone.
         step.rows[violated, 0], step.tokens[violated, 0] = gold_rows[violated], targets[violated]
+        step.scores[violated, 0] = gold_scores[violated]
         step.live[violated], step.live[violated, 0], step.live[last] = False, True, False
         places, ranks = step.live.nonzero(as_tuple=True)
         rows, tokens = step.rows[places, ranks], step.tokens[places, ranks]
         gold_rows = ((rows == gold_rows[places]) & (tokens == targets[places])).nonzero()[:, 0]
-        beams, active = active[places], active[~last]
+        beams, active, sums = active[places], active[~last], step.scores[places, ranks] * summed
         frontier.advance(rows, tokens)
     return Violations(*(torch.cat(parts) for parts in zip(*found, strict=True)))
 

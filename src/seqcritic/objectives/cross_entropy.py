@@ -25,7 +25,7 @@ class CrossEntropy(Objective):
         yield self.chunk(policy, _force(policy, batch, gold), gold)
 
     def chunk(self, policy: Policy, forced: Forced, gold: Sequences) -> Chunk:
-        policy.beam_optimized = False  # This loss makes its scores probabilities again.
+        policy.scoring = "probability"  # Whatever its scores were, this loss makes them that.
         log_probs, uniform = token_log_probs(forced, gold)
         loss = surprise = -log_probs.sum()
         if self.label_smoothing:

@@ -11,7 +11,13 @@ from torch.nn import functional as F
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint, length_limit
-from seqcritic.search.frontier import Frontier, Hypotheses, needs_probabilities, searching
+from seqcritic.search.frontier import (
+    Frontier,
+    Hypotheses,
+    is_beam_optimized,
+    needs_probabilities,
+    searching,
+)
 
 BLOCK = 64
 
@@ -87,12 +93,12 @@ def beam_search(
     With `groups` (Vijayakumar et al., 2016), the beam is split into that many, and each gives
     its share of the `n_best`.
 
-    A beam-optimized model ranks by the last token's raw logit instead. Nothing bounds those, so
-    its search ends when the best extension does.
+    A beam-optimized model ranks by raw logits instead, as its `scoring` says. Nothing bounds
+    those, so its search ends when the best extension does.
     """
     if length_penalty or groups > 1:
         needs_probabilities(policy, "A length penalty" if length_penalty else "A diverse beam")
-    max_length, raw = length_limit(max_length, constraints, batch), policy.beam_optimized
+    max_length, raw = length_limit(max_length, constraints, batch), is_beam_optimized(policy)
     count, size, eos = len(batch) * groups, beam_size // groups, policy.tokenizer.eos
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
@@ -104,7 +110,9 @@ def beam_search(
             logits = frontier.logits()
             log_probs = frontier.restrict(logits if raw else logits.log_softmax(1))
             if groups == 1:
-                step = beam_step(log_probs, None if raw else scores, beams, count, size, eos)
+                step = beam_step(
+                    log_probs, None if policy.scoring == "last" else scores, beams, count, size, eos
+                )
             else:
                 log_probs = log_probs[sources]
                 step = _diverse_step(log_probs, scores, beams, count, size, eos, groups, diversity)

@@ -13,7 +13,7 @@ from seqcritic.models.hardware import Precision
 from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.search.beam import beam_search
 from seqcritic.search.constraints import Constraint, MinLength, NoRepeat
-from seqcritic.search.frontier import Hypotheses, no_probabilities
+from seqcritic.search.frontier import Hypotheses, is_beam_optimized, no_probabilities
 from seqcritic.search.sampling import greedy, sample
 from seqcritic.settings import Settings
 
@@ -109,9 +109,9 @@ class Decoding(Settings):
         options |= {"max_length": self.max_length, "constraints": constraints}
         if self.sample:
             return sample(policy, batch, seed=seed, **{"samples": n_best, **options})
-        if policy.beam_optimized:  # A run's length penalty is for its other stages.
+        if is_beam_optimized(policy):  # A run's length penalty is for its other stages.
             options.pop("length_penalty", None)
-        if options.pop("beam_size") == 1 and not policy.beam_optimized:
+        if options.pop("beam_size") == 1 and not is_beam_optimized(policy):
             return greedy(policy, batch, **options)
         size = self.width(n_best)
         return beam_search(

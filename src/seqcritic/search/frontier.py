@@ -37,6 +37,10 @@ def searching(policy: Decoder) -> Iterator[None]:
         torch.clear_autocast_cache()
 
 
+def is_beam_optimized(policy: Decoder) -> bool:
+    return policy.scoring != "probability"
+
+
 def no_probabilities(what: str) -> InputError:
     return InputError(
         f"{what} needs probabilities, and a beam-optimized model has scores that only rank a "
@@ -45,7 +49,7 @@ def no_probabilities(what: str) -> InputError:
 
 
 def needs_probabilities(policy: Decoder, what: str) -> None:
-    if policy.beam_optimized:
+    if is_beam_optimized(policy):
         raise no_probabilities(what)
 
 

@@ -255,6 +255,7 @@ class BeamOptimizationStage(LaterStage):
         start=2.0, end=6.0, over=0.5
     )
     cost: Literal["0/1", "1-bleu"] = "0/1"
+    scoring: Literal["last", "sum"] = "sum"
     constrained: bool = True
 
     @classmethod
@@ -268,7 +269,7 @@ class BeamOptimizationStage(LaterStage):
 
     def method(self, context: Context) -> Objective:
         constraints = context.constraints if self.constrained else ()
-        return BeamOptimization(self.beam_size, self.cost == "1-bleu", constraints)
+        return BeamOptimization(self.beam_size, self.cost == "1-bleu", constraints, self.scoring)
 
 
 STAGES: dict[str, type[Stage]] = {
