@@ -5,7 +5,7 @@ import pytest
 from conftest import TINY
 
 import seqcritic
-from seqcritic.training.recipe import load_recipe
+from seqcritic.training.recipe import OBJECTIVES, load_recipe
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -29,7 +29,16 @@ def test_the_python_examples_run(page, result, shapes, tmp_path, monkeypatch):
 def test_the_example_recipe_loads_and_every_key_is_documented(tmp_path):
     (tmp_path / "r.toml").write_text(blocks("training.md", "toml")[0])
     recipe = load_recipe(tmp_path / "r.toml")
-    text = "".join((DOCS / page).read_text("utf-8") for page in ("training.md", "decoding.md"))
-    for settings in (recipe.general, recipe.data, recipe.model, recipe.decoding, *recipe.stages):
-        for key in type(settings).model_fields:
+    text = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    sections = recipe.general, recipe.data, recipe.model, recipe.decoding
+    for kind in (*map(type, sections), *OBJECTIVES.values()):
+        for key in kind.model_fields:
             assert f"`{key}`" in text or f"`--{key.replace('_', '-')}" in text
+
+
+def test_the_example_constraint_works(run, shapes):
+    exec(blocks("decoding.md", "python")[0], names := {"__name__": "rules"})
+    photos = [example.source for example in seqcritic.load(run).dataset().splits["train"]]
+    free, held = (seqcritic.generate(run, photos, constraints=c) for c in ([], [names["NoRed"]]))
+    assert "red" in " ".join(free).split()
+    assert "red" not in " ".join(held).split()

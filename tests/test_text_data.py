@@ -127,6 +127,8 @@ def test_drawn_splits_keep_equal_sources_together_in_any_row_order(tmp_path):
 
 
 def test_a_caption_table_with_a_source_column_is_still_captions(tmp_path):
+    for name in ("train_1.jpg", "train_2.png", "train.py", "train.sh"):  # No parallel files.
+        (tmp_path / name).touch()
     (tmp_path / "a.csv").write_text("image,output,source\n7,a dog,my camera\n")
     assert DataSource(str(tmp_path)).task().name == "captions"
 
@@ -194,3 +196,9 @@ def test_score_reads_gzipped_references_and_tables_of_pairs(tmp_path):
         assert (
             seqcritic.score(tmp_path / "out.txt", tmp_path / name, "sacrebleu").scores == expected
         )
+
+
+def test_a_quotation_over_several_rows_of_a_tsv_swallows_none(tmp_path):
+    rows = ['"Eins\ta\ttrain', "zwei\tb\ttrain", 'drei"\tc\tval', "vier\td\tval"]
+    (tmp_path / "a.tsv").write_text("\n".join(["source\ttarget\tsplit", *rows]))
+    assert pairs(load_corpus(tmp_path, TEXT))["train"] == [('"Eins', "a"), ("zwei", "b")]

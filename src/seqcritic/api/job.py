@@ -10,7 +10,7 @@ import tomli_w
 from seqcritic.api.coherence import check_inputs, check_stages, inherit
 from seqcritic.api.rated import load_ratings
 from seqcritic.api.source import DataSource, content_of, fingerprint
-from seqcritic.api.stored import StoredStage, open_features, store_vocabulary
+from seqcritic.api.stored import StoredStage, open_features, store_vocabulary, stored_vocabulary
 from seqcritic.data.features import FeatureCache
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example, Id
@@ -19,6 +19,7 @@ from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
 from seqcritic.formats.splits import Dataset
+from seqcritic.formats.tasks import TEXT
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.models.hardware import Hardware
@@ -131,7 +132,10 @@ def plan(
     given_away = rated.seen(dataset, features) if rated and known else []
     source = replace(source, left_out=[example.id for example in given_away])
     dataset = source.without_left_out(dataset, recipe.task)
-    fitted = fit_to_text(recipe, dataset.splits["train"], origin.vocabulary() if origin else None)
+    learned = origin.vocabulary() if origin else None
+    if recipe.task is TEXT and run.subwords_file.exists() and not learned:
+        learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
+    fitted = fit_to_text(recipe, dataset.splits["train"], learned)
     vocabulary, item, ratings = (
         fitted.vocabulary,
         recipe.task.item,

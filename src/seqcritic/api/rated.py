@@ -52,9 +52,12 @@ class RatedData:
             if isinstance(stage, RatingStage):
                 stage.fit_ratings(self.ratings, references)
         for example in self.examples:
-            if max(len(vocabulary.encode(text)) for text in example.references) > MAX_LENGTH:
+            texts = [
+                text for text in (example.source, *example.references) if isinstance(text, str)
+            ]
+            if max(len(vocabulary.encode(text)) for text in texts) > MAX_LENGTH:
                 raise InputError(
-                    f"{example.place}: an output for this input is past the limit of "
+                    f"{example.place}: this input or an output for it is past the limit of "
                     f"{MAX_LENGTH:,} tokens. Shorten it, or delete its rows."
                 )
 

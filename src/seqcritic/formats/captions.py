@@ -46,6 +46,7 @@ class Columns:
     targets: Sequence[str] = ()
     usual_sources: tuple[str, ...] = IMAGE_COLUMNS
     usual_targets: tuple[str, ...] = CAPTION_COLUMNS
+    remedy: str = "Rename them, or name them with --source and --target."
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "targets", tuple(self.targets))  # To be hashable.
@@ -77,8 +78,7 @@ class Columns:
         return InputError(
             f"{place}: expected the columns {self.source or usual} and "
             f"{some(self.targets) or self.usual_targets[0]}, found "
-            f"{some([name[:40] for name in names], 12)}. "
-            "Rename them, or name them with --source and --target."
+            f"{some([name[:40] for name in names], 12)}. {self.remedy}"
         )
 
     def no_header(self, file: TextFile) -> InputError:

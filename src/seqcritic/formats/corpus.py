@@ -8,7 +8,7 @@ from seqcritic.formats import conllu
 from seqcritic.formats.captions import IMAGE_COLUMNS, Columns, read_keyed
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile, unzipped
-from seqcritic.formats.layouts import SUFFIXES, find_layout
+from seqcritic.formats.layouts import NOT_DATA, SUFFIXES, find_layout
 from seqcritic.formats.pairs import for_text, read_pairs, text_rows
 from seqcritic.formats.parallel import (
     check_words,
@@ -16,9 +16,10 @@ from seqcritic.formats.parallel import (
     read_by_split,
     read_parallel,
     read_sentences,
+    split_of_file,
 )
 from seqcritic.formats.photos import is_photo_name, photos_under
-from seqcritic.formats.splits import Dataset, Groups, complete_splits, split_of
+from seqcritic.formats.splits import Dataset, Groups, complete_splits
 from seqcritic.formats.tables import column_key
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING, Task
 
@@ -31,6 +32,12 @@ def task_of(data: Path, columns: Columns, encoding: str) -> Task:
         return PARSING
     try:
         layout = find_layout(data)
+    except InputError:
+        found = files_by_suffix(data).values()
+        training = [paths for paths in found if "train" in map(split_of_file, paths)]
+        languages = [paths for paths in training if not is_photo_name(paths[0].name)]
+        return TEXT if len(languages) > 1 and not _has_tables(data) else CAPTIONS
+    try:
         file = TextFile(next(iter(layout.files)), encoding)
         if file.suffix == ".json" and not file.text.lstrip().startswith("["):
             return CAPTIONS
@@ -78,20 +85,13 @@ def load_corpus(
 
 
 def _is_parallel(data: Path, columns: Columns) -> bool:
-    found = files_by_suffix(data) if data.exists() else {}
-    if columns.source and columns.source.lower().lstrip(".") in found:
-        return True
-    training = {
-        suffix
-        for suffix, paths in found.items()
-        if any(split_of(Path(path.name)) == "train" for path in paths)
-    }
-    return len(training) > 1 and not {f".{s}" for s in training} & {*SUFFIXES, conllu.SUFFIX}
+    return bool(columns.source and columns.source.lower().lstrip(".") in files_by_suffix(data))
 
 
 def _has_tables(data: Path) -> bool:
     paths = [data] if data.is_file() else [*data.glob("*"), *data.glob("*/*")]
-    return any(unzipped(path).suffix.lower() in SUFFIXES for path in paths)
+    names = [unzipped(path) for path in paths if not NOT_DATA.match(path.name)]
+    return any(name.suffix.lower() in SUFFIXES for name in names)
 
 
 def _treebank_files(data: Path) -> list[Path]:

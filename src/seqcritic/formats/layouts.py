@@ -10,6 +10,7 @@ from seqcritic.formats.files import unzipped
 from seqcritic.formats.splits import split_of
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token")
+NOT_DATA = re.compile("readme|licen[cs]e", re.IGNORECASE)
 _COCO = re.compile(r"captions_(train|val)(\d{4})\.json", re.IGNORECASE)
 _SPLIT_LIST = re.compile(r"flickr_?8k\.(train|dev|test)images\.txt", re.IGNORECASE)
 _FLICKR = "flickr8k.token.txt"
@@ -58,7 +59,7 @@ def _caption_files(folder: Path) -> list[Path]:
         for path in folder.glob(pattern)
         if unzipped(path).suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-        and not re.match(r"readme|licen[cs]e", path.name, re.IGNORECASE)
+        and not NOT_DATA.match(path.name)
         and not _SPLIT_LIST.fullmatch(path.name)
         and not (path.parent / "run.json").exists()
     )

@@ -19,7 +19,7 @@ def files_by_suffix(data: Path) -> dict[str, list[Path]]:
     folder, found = data if data.is_dir() else data.parent, defaultdict(list)
     for path in sorted(folder.glob("[!.]*.*")):
         name = unzipped(path)
-        related = name.stem == unzipped(data).stem or (_split(data) and _split(path))
+        related = name.stem == unzipped(data).stem or (split_of_file(data) and split_of_file(path))
         if path.is_file() and (data.is_dir() or related):
             found[name.suffix[1:].lower()].append(path)
     return dict(found)
@@ -28,7 +28,7 @@ def files_by_suffix(data: Path) -> dict[str, list[Path]]:
 def one_for_each_split(files: Sequence[Path], notes: list[str]) -> dict[str | None, Path]:
     by_split = defaultdict(list)
     for path in files:
-        by_split[_split(path)].append(path)
+        by_split[split_of_file(path)].append(path)
     if len(by_split) > 1 and (others := by_split.pop(None, None)):
         notes.append(f"Left out {some([p.name for p in others])}: the name gives no split.")
     for split, paths in by_split.items():
@@ -53,7 +53,7 @@ def read_parallel(data: Path, columns: Columns, encoding: str, notes: list[str])
     groups: Groups = {}
     sources, read = found[wanted[0]], []
     for path in found[wanted[1]]:
-        if _split(path) and _split(path) not in map(_split, sources):
+        if split_of_file(path) and split_of_file(path) not in map(split_of_file, sources):
             raise InputError(f"{path}: there is no .{wanted[0]} file to go with it. Add that.")
     for split, path in one_for_each_split(sources, notes).items():
         stem = unzipped(path).stem
@@ -124,7 +124,7 @@ def check_words(examples: Sequence[Example]) -> None:
             )
 
 
-def _split(path: Path) -> str | None:
+def split_of_file(path: Path) -> str | None:
     return split_of(Path(unzipped(path).stem))
 
 

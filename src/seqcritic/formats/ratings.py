@@ -120,6 +120,7 @@ def _votes(path: Path, photos: bool, encoding: str) -> tuple[list[Vote], Scale |
     columns = Columns(
         usual_sources=IMAGE_COLUMNS if photos else SOURCE_COLUMNS,
         usual_targets=(*CAPTION_COLUMNS, "translation", "hypothesis", "target"),
+        remedy="Rename them.",
     )
     if is_study(path):
         with open_study(path) as study:

@@ -74,7 +74,10 @@ def _cells(file: TextFile, delimiter: str, skip: int) -> Iterator[tuple[int, lis
 
 def _quotes_wrap_cells(text: str, delimiter: str) -> bool:
     try:
-        list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
+        rows = csv.reader(
+            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        # A quotation that opens in one row and closes in a later one is text too.
+        return not any("\n" in cell and delimiter in cell for row in rows for cell in row)
     except csv.Error:
         return False
-    return True

@@ -34,7 +34,7 @@ class RatingStage(Stage):
 class GradientStage(RatingStage):
     """An epoch is a pass over the rated inputs."""
 
-    epochs: int = Field(default=10, ge=1)
+    epochs: int = Field(default=4, ge=1)
     learning_rate: float = Field(default=1.5e-4, gt=0)
     validate_every: int | None = Field(default=100, ge=1)
     alpha: float = Field(ge=0)
