@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.formats.example import Example
-from seqcritic.formats.tasks import Task
+from seqcritic.formats.tasks import CAPTIONS, Task
 from seqcritic.metrics.names import Factories, one_metric
 from seqcritic.models.policy import MAX_LENGTH, Policy
 from seqcritic.objectives import baselines
@@ -137,8 +137,8 @@ class LaterStage(Stage):
 class ScheduledSamplingStage(LaterStage):
     needs_probabilities: ClassVar[bool] = True
 
-    epochs: int = Field(default=4, ge=1)
-    learning_rate: float = Field(default=3e-4, gt=0)
+    epochs: int = Field(default=3, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
     weight_decay: float = Field(default=0.1, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     gold: Annotated[float | Schedule, _between(0, 1)] = Schedule(start=1.0, end=0.75)
@@ -158,7 +158,9 @@ class RewardStage(LaterStage):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return {"reward": task.goal}
+        # A translation has few right answers, and a converged model much to lose.
+        gentler = {} if task is CAPTIONS else {"learning_rate": 3e-5, "epochs": 1}
+        return {"reward": task.goal, **gentler}
 
     @property
     def selection(self) -> dict[str, float]:
@@ -227,7 +229,7 @@ class MixerStage(RewardStage):
     learning_rate: float = Field(default=1.5e-4, gt=0)
     forced: Annotated[int | Schedule, _between(0, MAX_LENGTH)] | None = None  # None: from the data
     delta: int = Field(default=3, ge=1)
-    forced_weight: float = Field(default=0.03, ge=0)
+    forced_weight: float = Field(default=0.3, ge=0)
 
     def fit(self, lengths: Sequence[int]) -> None:
         if self.forced is None:
@@ -249,7 +251,7 @@ class MixerStage(RewardStage):
 
 
 class BeamOptimizationStage(LaterStage):
-    epochs: int = Field(default=4, ge=1)
+    epochs: int = Field(default=2, ge=1)
     learning_rate: float = Field(default=3e-4, gt=0)
     beam_size: Annotated[int | Schedule, _between(2, MAX_BEAM_SIZE)] = Schedule(
         start=2.0, end=6.0, over=0.5
@@ -260,7 +262,8 @@ class BeamOptimizationStage(LaterStage):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return super().defaults(task) | ({} if task.constrained else {"cost": "1-bleu"})
+        free = {"cost": "1-bleu", "learning_rate": 1e-4 if task is CAPTIONS else 5e-5}
+        return super().defaults(task) | ({} if task.constrained else free)
 
     @property
     def test_beam_size(self) -> int:
