@@ -9,7 +9,8 @@ from seqcritic.training.trainer import learning_rate_at
 
 @pytest.mark.parametrize("name", [path.stem for path in BUILT_IN.glob("*.toml")])
 def test_a_resolved_recipe_reads_back_the_same(name, tmp_path):
-    recipe = load_recipe(name, ["self-critical.baseline=beam", "self-critical.temperature=2"])
+    keys = ["self-critical.baseline=beam", "self-critical.temperature=2"]
+    recipe = load_recipe(name, keys if name == "captions" else [])
     (tmp_path / "r.toml").write_text(tomli_w.dumps(recipe.as_dict()))
     assert load_recipe(tmp_path / "r.toml").flat() == recipe.flat()
 
@@ -81,3 +82,8 @@ def test_the_learning_rate_warms_up_then_decays():
     keys = {"learning_rate": 8.0, "warmup": 1 / 3, "decay": "linear"}
     stage = load_recipe("captions", {f"cross-entropy.{k}": v for k, v in keys.items()}).stages[0]
     assert [learning_rate_at(stage, step, 6) for step in range(6)] == [4, 8, 8, 6, 4, 2]
+
+
+def test_setting_one_metric_of_a_reward_adds_to_its_default():
+    (stage,) = load_recipe("mixer", ["mixer.reward.rouge-l=0.5"]).stages
+    assert stage.reward == {"cider-d": 1.0, "rouge-l": 0.5}

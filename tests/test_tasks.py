@@ -33,16 +33,18 @@ class NoDogs(Stateless):
 
 
 def write_task(task, folder):
+    """Part of each target is left to chance, so that every objective has something to correct."""
     own = random.Random(0)
     for split, count in [("train", 96), ("dev", 12), ("test", 12)]:
         rows = [sorted(own.sample(list(WORDS), own.randint(1, 4))) for _ in range(count)]
-        files = {"txt": [" ".join([*row, "Hund", f"rare{own.random()}"]) for row in rows]}
+        files = {"txt": [" ".join([*row, *own.sample(["Hund", f"r{own.random()}"], 2)]) for row in rows]}
         if task == "text":
             english = [f"The {' '.join(map(WORDS.get, row))}." for row in rows]
+            english = [text.replace("cat", own.choice(["cat", "kitten"])) for text in english]
             files = {"de": list(map(" ".join, rows)), "en": english}
         if task == "parsing":
-            arcs = [[(word, n, "dep" if n else "root") for n, word in enumerate(r)] for r in rows]
-            arcs[0] = [("Hund", 3, "dep"), ("Eule", 0, "root"), ("Bär", 2, "dep")]  # Crossing.
+            arcs = [[(w, n, own.choice("ab") if n else "root") for n, w in enumerate(r)] for r in rows]
+            arcs[0] = [("Hund", 3, "a"), ("Eule", 0, "root"), ("Bär", 2, "a")]  # Crossing.
             line = "{}\t{}\t_\t_\t_\t_\t{}\t{}\t_\t_\n".format
             files = {"conllu": ["".join(line(n, *a) for n, a in enumerate(t, 1)) for t in arcs]}
         for suffix, lines in files.items():
@@ -236,3 +238,16 @@ def test_a_stopped_text_run_resumes_to_the_same_weights(trained, tmp_path, monke
     assert next(losses) == next(losses)
     ours, theirs = (StoredStage.find(run.path).weights() for run in (whole, resumed))
     assert all(torch.equal(ours[key], theirs[key]) for key in ours)
+
+
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [("text", "test.en"), ("word-ordering", "dev.txt"), ("parsing", "test.conllu")],
+)
+def test_generate_never_overwrites_the_runs_data(trained, tmp_path, task, name):
+    run, data = trained(task)
+    with pytest.raises(InputError, match="is an input"):
+        seqcritic.generate(run.path, ["Hund"], out=data / name)
+    (tmp_path / "study.db").touch()
+    with pytest.raises(InputError, match="give a file name that ends in"):
+        seqcritic.generate(run.path, ["Hund"], out=tmp_path / "study.db")

@@ -14,7 +14,7 @@ from seqcritic.api.stored import StoredStage, open_features, store_vocabulary, s
 from seqcritic.data.features import FeatureCache
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example, Id
-from seqcritic.formats.files import write_json, write_text
+from seqcritic.formats.files import TextFile, write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
@@ -89,12 +89,14 @@ class Job:
         if self.features:
             examples = [example for split in self.dataset.splits.values() for example in split]
             own_ids, digests = [e for e in examples if e.id != e.photo.name], self.features.digests
-            write_json(run.ids_file, {id_key(e.photo, digests[e.photo]): e.id for e in own_ids})
+            ids = {id_key(e.photo, digests[e.photo]): e.id for e in own_ids}
             if self.origin and not self.header["data"]["path"]:  # Rated texts are no corpus.
+                ids = TextFile(self.origin.run.ids_file).json()
                 run.write_frequencies(*self.origin.run.frequencies())
             else:
                 counted = Frequencies.of(References(e.references for e in self.fitted.examples))
                 run.write_frequencies(counted.keys, counted.counts, counted.items)
+            write_json(run.ids_file, ids)
 
 
 def plan(

@@ -11,7 +11,7 @@ from typing import Any
 from seqcritic.data.features import KEY_BYTES, FeatureCache
 from seqcritic.errors import InputError
 from seqcritic.formats.captions import Columns
-from seqcritic.formats.corpus import load_corpus, task_of
+from seqcritic.formats.corpus import corpus_files, load_corpus, task_of
 from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.layouts import find_layout
@@ -96,11 +96,12 @@ class DataSource:
             return CAPTIONS
         return task_of(Path(self.path), self._columns, self.encoding)
 
-    def tables(self) -> list[Path]:
-        """Its files that a table of results could be written over."""
-        files = [Path(self.ratings)] if self.ratings else []
-        with suppress(InputError):  # Parallel files and treebanks have none.
-            files += find_layout(Path(self.path)).files if self.path else []
+    def files(self, task: Task) -> list[Path]:
+        """Those that it reads, which no output may be written over."""
+        files, path = [Path(self.ratings)] if self.ratings else [], Path(self.path or "")
+        with suppress(InputError):  # It may have moved.
+            if self.path and path.exists():
+                files += corpus_files(path, task, self._columns) or find_layout(path).files
         return files
 
     def load(self, recipe: Recipe) -> Dataset:

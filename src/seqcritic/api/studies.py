@@ -87,6 +87,8 @@ def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
     name = SPLIT_NAMES.get(split.lower()) if split else headline_split(result)
     if run.task() is PARSING:
         raise InputError(f"{run.path} writes trees, and the app shows text. Use score instead.")
+    if images and run.task() is not CAPTIONS:
+        raise InputError(f"--images has no effect on {run.path}, which reads text. Leave it out.")
     if not name or name not in result["splits"]:
         raise InputError(
             f"{run.path} keeps outputs for {' and '.join(result['splits'])} only. For other "

@@ -27,7 +27,7 @@ from seqcritic.formats.outputs import (
 )
 from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
-from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, Task
+from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 from seqcritic.metrics.names import QUALITY, metric_names
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import Decoder
@@ -129,6 +129,7 @@ class TrainedModel:
         target = None if out is None else Path(out)
         if target:
             files = [item for item in items if isinstance(item, Path)]
+            files += DataSource(**self.run.header()["data"]).files(self.task)
             check_target(target, self._suffixes(target, n_best), [*files, *self._own_files])
         examples = self._read(items, images, encoding)
         input_metrics = self._input_metrics([settings.mbr])
@@ -172,7 +173,7 @@ class TrainedModel:
         if name not in splits:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
         if per_item:
-            check_per_item(Path(per_item), [*source.tables(), *self._own_files])
+            check_per_item(Path(per_item), [*source.files(self.task), *self._own_files])
         examples, input_metrics = splits[name], self._input_metrics([*metrics, settings.mbr])
         self.prepare(examples)
         if fingerprint(examples, self._features) != self.run.header()["splits"].get(name):
@@ -204,7 +205,8 @@ class TrainedModel:
         items = [inputs] if isinstance(inputs, str | Path) else list(inputs)
         if self.task is CAPTIONS:
             return [Path(item) for item in items]
-        if isinstance(inputs, str) and os.path.isfile(inputs):  # noqa: PTH113 - Path raises on a long text.
+        # Path.is_file would raise on a long text.
+        if isinstance(inputs, str) and os.path.isfile(inputs):  # noqa: PTH113
             raise InputError(
                 f"{inputs!r} could be a text or a file. Put a text in a list, or a file in Path()."
             )
@@ -215,9 +217,10 @@ class TrainedModel:
             return ROW_SUFFIXES
         if self.task is PARSING:
             return [PARSING.suffix, *ROW_SUFFIXES]
-        # Parallel files end in their language.
-        language = self.task is TEXT and out.suffix.lower() not in NOT_PLAIN_TEXT
-        return [".txt", *ROW_SUFFIXES, *[out.suffix.lower()] * language]
+        # Parallel files end in their language, but an existing x.db is no place for text.
+        suffix, usual = out.suffix.lower(), ["out", "hyp", *self.run.header()["data"]["targets"]]
+        plain = suffix not in NOT_PLAIN_TEXT and (suffix[1:] in usual or not out.exists())
+        return [".txt", *ROW_SUFFIXES, *[suffix] * (plain and self.task is not CAPTIONS)]
 
     def _read(
         self, items: list[str | Path], images: str | Path | None, encoding: str
@@ -277,9 +280,8 @@ def load(
 def generate(
     run: str | Path, inputs: Inputs, stage: str | None = None, **options: Any
 ) -> list[str]:
-    return load(run, stage, constraints=options.pop("constraints", None)).generate(
-        inputs, **options
-    )
+    model = load(run, stage, constraints=options.pop("constraints", None))
+    return model.generate(inputs, **options)
 
 
 def evaluate(

@@ -13,6 +13,7 @@ from seqcritic.formats.pairs import for_text, read_pairs, text_rows
 from seqcritic.formats.parallel import (
     check_words,
     files_by_suffix,
+    one_for_each_split,
     read_by_split,
     read_parallel,
     read_sentences,
@@ -82,6 +83,16 @@ def load_corpus(
     for examples in groups.values() if task.constrained else ():
         check_words(examples)
     return complete_splits(data, groups, notes, task.item, split_seed, not_held_out)
+
+
+def corpus_files(data: Path, task: Task, columns: Columns) -> list[Path]:
+    """The parallel files, sentences or trees that the data holds. None for tables."""
+    if task is CAPTIONS or (task is TEXT and not _is_parallel(data, columns)):
+        return []
+    found, names = files_by_suffix(data), [columns.source or task.suffix, *columns.targets]
+    each = [found.get(name.lower().lstrip("."), []) for name in names]
+    stems = {unzipped(path).stem for path in one_for_each_split(each[0], []).values()}
+    return [data, *(path for paths in each for path in paths if unzipped(path).stem in stems)]
 
 
 def _is_parallel(data: Path, columns: Columns) -> bool:

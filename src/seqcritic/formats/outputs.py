@@ -26,7 +26,7 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) ->
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path}: give a file name that ends in {' or '.join(suffixes)}.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is an input of this command. Write to another name.")
+        raise InputError(f"{path} is an input of this command or its run. Write to another name.")
 
 
 def row_keys(task: Task) -> tuple[str, str]:

@@ -25,7 +25,7 @@ class RatingStage(Stage):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return {"select_by": RATING}
+        return {"select_by": {RATING: 1.0}}
 
     def fit_ratings(self, ratings: Ratings, references: bool) -> None:
         """Fill in keys that follow from the ratings, and from whether there are references too."""

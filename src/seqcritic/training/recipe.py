@@ -179,6 +179,7 @@ class _Draft:
     file: TextFile
     tables: dict[str, dict[str, Any]]
     overridden: set[tuple[str, str]] = field(default_factory=set)
+    extended: set[tuple[str, str]] = field(default_factory=set)  # --set adds to their defaults.
 
     @classmethod
     def read(cls, file: TextFile) -> Self:
@@ -217,6 +218,8 @@ class _Draft:
             raise InputError(f"--set {dotted}: {UnknownKey(name, list(self.tables)[1:])}")
         self.overridden.add((name, keys[0]))
         table = self.tables[name]
+        if len(keys) > 1 and keys[0] not in table:
+            self.extended.add((name, keys[0]))
         for key in keys[:-1]:
             if not isinstance(table.get(key), dict):
                 table[key] = {}
@@ -267,4 +270,8 @@ class _Draft:
         return recipe
 
     def _checked(self, kind: type[Settings], name: str, defaults: dict[str, Any]) -> Any:
-        return kind.checked(defaults | self.tables[name], lambda key: self.place(name, key))
+        values = defaults | self.tables[name]
+        for key, default in defaults.items():
+            if (name, key) in self.extended and isinstance(default, dict):
+                values[key] = default | values[key]
+        return kind.checked(values, lambda key: self.place(name, key))

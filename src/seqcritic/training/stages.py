@@ -86,7 +86,7 @@ class Stage(Settings):
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         """Those that depend on the task."""
-        return {"select_by": task.goal}
+        return {"select_by": {task.goal: 1.0}}
 
     def fit(self, lengths: Sequence[int]) -> None:
         """Fill in keys that follow from the training references' lengths in tokens, ascending."""
@@ -160,7 +160,7 @@ class RewardStage(LaterStage):
     def defaults(cls, task: Task) -> dict[str, Any]:
         # A translation has few right answers, and a converged model much to lose.
         gentler = {} if task is CAPTIONS else {"learning_rate": 3e-5, "epochs": 1}
-        return {"reward": task.goal, **gentler}
+        return {"reward": {task.goal: 1.0}, **gentler}
 
     @property
     def selection(self) -> dict[str, float]:
