@@ -39,6 +39,9 @@ def test_the_example_recipe_loads_and_every_key_is_documented(tmp_path):
 def test_the_example_constraint_works(run, shapes):
     exec(blocks("decoding.md", "python")[0], names := {"__name__": "rules"})
     photos = [example.source for example in seqcritic.load(run).dataset().splits["train"]]
-    free, held = (seqcritic.generate(run, photos, constraints=c, sample=True, seed=0) for c in ([], [names["NoRed"]]))
+    free, held = (
+        seqcritic.generate(run, photos, constraints=c, sample=True, seed=0)
+        for c in ([], [names["NoRed"]])
+    )
     assert "red" in " ".join(free).split()
     assert "red" not in " ".join(held).split()

@@ -37,13 +37,17 @@ def write_task(task, folder):
     own = random.Random(0)
     for split, count in [("train", 96), ("dev", 12), ("test", 12)]:
         rows = [sorted(own.sample(list(WORDS), own.randint(1, 4))) for _ in range(count)]
-        files = {"txt": [" ".join([*row, *own.sample(["Hund", f"r{own.random()}"], 2)]) for row in rows]}
+        files = {
+            "txt": [" ".join([*row, *own.sample(["Hund", f"r{own.random()}"], 2)]) for row in rows]
+        }
         if task == "text":
             english = [f"The {' '.join(map(WORDS.get, row))}." for row in rows]
             english = [text.replace("cat", own.choice(["cat", "kitten"])) for text in english]
             files = {"de": list(map(" ".join, rows)), "en": english}
         if task == "parsing":
-            arcs = [[(w, n, own.choice("ab") if n else "root") for n, w in enumerate(r)] for r in rows]
+            arcs = [
+                [(w, n, own.choice("ab") if n else "root") for n, w in enumerate(r)] for r in rows
+            ]
             arcs[0] = [("Hund", 3, "a"), ("Eule", 0, "root"), ("Bär", 2, "a")]  # Crossing.
             line = "{}\t{}\t_\t_\t_\t_\t{}\t{}\t_\t_\n".format
             files = {"conllu": ["".join(line(n, *a) for n, a in enumerate(t, 1)) for t in arcs]}
