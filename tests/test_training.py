@@ -117,7 +117,7 @@ def test_a_different_job_is_refused_with_the_difference(run, shapes, tmp_path):
         seqcritic.train(shapes, run, recipe="demo", overrides=[*TINY, "self-critical.samples=3"])
     changed = shutil.copytree(shapes.parent, tmp_path / "data") / shapes.name
     changed.write_text(changed.read_text().replace("red", "crimson", 1))
-    with pytest.raises(InputError, match="split has other captions or photos"):
+    with pytest.raises(InputError, match="split has other inputs or references"):
         seqcritic.train(changed, run, recipe="demo", overrides=TINY)
     with pytest.raises(InputError, match="holds other files"):
         seqcritic.train(shapes, tmp_path, recipe="demo")
@@ -128,7 +128,7 @@ def test_a_different_job_is_refused_with_the_difference(run, shapes, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--recipe", "self-critical"], "policy gradients need a trained model"),
+        (["--recipe", "self-critical"], "which needs a trained model"),
         (["--set", "model.encoder=nobody/nothing"], "Cannot download or load the model"),
         (["--set", "model.layer=2"], "unknown key 'layer'"),
         (["--set", "device=abacus"], "no device 'abacus'"),

@@ -23,10 +23,10 @@ _RISKY = re.compile(r"'*\s*[=+@-]")  # With leading marks too, so that guarding 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
     """Before the work: can we write this file, and would it destroy something?"""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"{path}: give a file name that ends in {' or '.join(suffixes)}.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"{path} is an input of this command or its run. Write to another name.")
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"{path}: give a file name that ends in {' or '.join(suffixes)}.")
 
 
 def row_keys(task: Task) -> tuple[str, str]:
