@@ -138,11 +138,8 @@ def plan(
     if recipe.task is TEXT and run.subwords_file.exists() and not learned:
         learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
     fitted = fit_to_text(recipe, dataset.splits["train"], learned)
-    vocabulary, item, ratings = (
-        fitted.vocabulary,
-        recipe.task.item,
-        rated.ratings if rated else None,
-    )
+    vocabulary, item = fitted.vocabulary, recipe.task.item
+    ratings = rated.ratings if rated else None
     if rated:
         rated.fit(recipe, vocabulary, references=bool(known))
     constraints = [*structure_of(vocabulary), *(make(vocabulary) for make in own.values())]

@@ -105,11 +105,8 @@ def _scorer(
     images: str | Path | Sequence[str | Path] | None = None,  # A folder, or a photo for each text.
     image_text_model: str | None = None,
 ) -> Scorer:
-    names, counted, extra = (
-        metric_names(aligned.task.metrics if metrics is None else metrics),
-        None,
-        None,
-    )
+    names = metric_names(aligned.task.metrics if metrics is None else metrics)
+    counted, extra = None, None
     if aligned.files:
         check_trees(names, aligned.task)
     if frequencies and RunFolder(frequencies).is_started:

@@ -97,10 +97,8 @@ def build_model(
     shape: Sequence[int] | None = None,  # Of one photo's features.
 ) -> Transformer | Lstm:
     keys = {"layers", "width", "heads", "feedforward", "dropout"}
-    sizes, depth = (
-        settings.model_dump(include=keys, exclude_none=True),
-        settings.encoder_layers or 0,
-    )
+    sizes = settings.model_dump(include=keys, exclude_none=True)
+    depth = settings.encoder_layers or 0
     reader: Reader
     if features:
         reader = PhotoReader(features, shape or features.shape, settings.width)

@@ -62,10 +62,8 @@ def create_study(
         shared = {key: shared[key] for key in chance.sample(list(shared), inputs)}
     if isinstance(raters, int):
         raters = [f"rater-{number}" for number in range(1, raters + 1)]
-    outputs, kind = (
-        {name: found[name][1] for name in names},
-        SIDE_BY_SIDE if side_by_side else SINGLE,
-    )
+    outputs = {name: found[name][1] for name in names}
+    kind = SIDE_BY_SIDE if side_by_side else SINGLE
     per_item = min(3, len(raters)) if per_item is None else per_item
     write_study(path, kind, shared, outputs, raters, per_item, chance)
     with open_study(path) as made:
@@ -153,9 +151,7 @@ def _of_file(
 def _shared_inputs(systems: dict[str, dict[str, Path | str]]) -> dict[str, Path | str]:
     (first, inputs), *others = systems.items()
     for name, own in others:
-        if clash := [
-            key for key in own if key in inputs and _content(own[key]) != _content(inputs[key])
-        ]:
+        if clash := [key for key in own if key in inputs and not _same(own[key], inputs[key])]:
             raise InputError(
                 f"{first} and {name} have other inputs for {some(clash)}. Use the same."
             )
@@ -169,8 +165,10 @@ def _shared_inputs(systems: dict[str, dict[str, Path | str]]) -> dict[str, Path 
     return shared
 
 
-def _content(source: Path | str) -> bytes | str:
-    return digest(source) if isinstance(source, Path) else source
+def _same(one: Path | str, other: Path | str) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path) and one != other:
+        return digest(one) == digest(other)
+    return one == other
 
 
 def serve_study(study: str | Path, host: str = "127.0.0.1", port: int = 8000) -> None:
@@ -189,13 +187,9 @@ def serve_study(study: str | Path, host: str = "127.0.0.1", port: int = 8000) ->
             ) from None
         # Accepted connections inherit this. Without it, each small reply waits 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        shown = (
-            socket.gethostname()
-            if host in ("0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
+        shown = f"[{host}]" if ":" in host else host
+        if host in ("0.0.0.0", "::"):
+            shown = socket.gethostname()
         for name, token in opened.all("SELECT name, token FROM raters ORDER BY id"):
             print(f"{name}\thttp://{shown}:{listener.getsockname()[1]}/{token}/", flush=True)
         say("Send each rater their own link. Ctrl-C stops the server, and keeps every answer.")

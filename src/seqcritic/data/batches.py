@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
 
 BATCHES_PER_POOL = 100  # Sorted together. More would make every epoch's batches alike.
@@ -83,3 +84,9 @@ def epoch_batches(
     order = np.concatenate([pool[sizes[pool].argsort(kind="stable")] for pool in pools])
     batches = np.array_split(order, steps)
     return [batches[number].tolist() for number in random.permutation(steps)]
+
+
+def source_ids(tokenizer: Vocabulary, examples: Sequence[Example], device: torch.device) -> Tensor:
+    """The input texts, [inputs, time], padded with 0."""
+    ids = [[tokenizer.encode_source(example.text)] for example in examples]
+    return Sequences.of(ids, device).tokens

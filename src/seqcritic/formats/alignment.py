@@ -13,7 +13,7 @@ from seqcritic.formats.dataset import read_images
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import find_layout
-from seqcritic.formats.pairs import for_text, read_pairs, text_rows
+from seqcritic.formats.pairs import for_text, is_json_layout, read_pairs, text_rows
 from seqcritic.formats.parallel import checked_lines, matching_lines
 from seqcritic.formats.photos import is_photo_name
 from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
@@ -100,7 +100,7 @@ def _by_line(outputs: TextFile, references: list[TextFile]) -> Aligned:
 
 
 def _holds_pairs(file: TextFile) -> bool:
-    if file.suffix == ".json" and not file.text.lstrip().startswith("["):
+    if is_json_layout(file):
         return False
     _, row = next(text_rows(file, Columns()) or iter([]), ("", {}))
     return for_text(Columns()).find(list(row)) is not None

@@ -9,7 +9,7 @@ from seqcritic.formats.captions import IMAGE_COLUMNS, Columns, read_keyed
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile, unzipped
 from seqcritic.formats.layouts import NOT_DATA, SUFFIXES, find_layout
-from seqcritic.formats.pairs import for_text, read_pairs, text_rows
+from seqcritic.formats.pairs import for_text, is_json_layout, read_pairs, text_rows
 from seqcritic.formats.parallel import (
     check_words,
     files_by_suffix,
@@ -40,7 +40,7 @@ def task_of(data: Path, columns: Columns, encoding: str) -> Task:
         return TEXT if len(languages) > 1 and not _has_tables(data) else CAPTIONS
     try:
         file = TextFile(next(iter(layout.files)), encoding)
-        if file.suffix == ".json" and not file.text.lstrip().startswith("["):
+        if is_json_layout(file):
             return CAPTIONS
         if (rows := text_rows(file, columns)) is None:
             plain = file.suffix == ".txt" and len(layout.files) > 1 and columns == Columns()

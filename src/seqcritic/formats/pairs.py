@@ -19,6 +19,11 @@ def for_text(columns: Columns) -> Columns:
     return replace(columns, usual_sources=SOURCE_COLUMNS, usual_targets=TARGET_COLUMNS)
 
 
+def is_json_layout(file: TextFile) -> bool:
+    """JSON that is not a list of rows, such as COCO's."""
+    return file.suffix == ".json" and not file.text.lstrip().startswith("[")
+
+
 def text_rows(file: TextFile, columns: Columns) -> Iterator[tuple[str, dict[str, Any]]] | None:
     """Each row with its place; None if the file is no table with these columns."""
     if (rows := read_records(file, for_text(columns))) is None:

@@ -16,11 +16,11 @@ MAX_WORDS = 500  # In a sentence to order or parse, whose output cannot be cut s
 
 def files_by_suffix(data: Path) -> dict[str, list[Path]]:
     """`train.de.gz` is under `de`. A file brings along the others of its name, or of its splits."""
-    folder, found = data if data.is_dir() else data.parent, defaultdict(list)
-    for path in sorted(folder.glob("[!.]*.*")):
+    whole, stem, split = data.is_dir(), unzipped(data).stem, split_of_file(data)
+    found = defaultdict(list)
+    for path in sorted((data if whole else data.parent).glob("[!.]*.*")):
         name = unzipped(path)
-        related = name.stem == unzipped(data).stem or (split_of_file(data) and split_of_file(path))
-        if path.is_file() and (data.is_dir() or related):
+        if (whole or name.stem == stem or (split and split_of_file(path))) and path.is_file():
             found[name.suffix[1:].lower()].append(path)
     return dict(found)
 

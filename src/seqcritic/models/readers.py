@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seqcritic.data.batches import Sequences
+from seqcritic.data.batches import source_ids
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
 from seqcritic.models.layers import Layer, dropout, sinusoids
@@ -69,9 +69,7 @@ class TextReader(Reader):
         self.tokenizer, self.norm = tokenizer, nn.LayerNorm(width)
 
     def collate(self, examples: Sequence[Example]) -> Tensor:
-        """[inputs, time], padded with 0."""
-        ids = [[self.tokenizer.encode_source(example.text)] for example in examples]
-        return Sequences.of(ids, self.norm.weight.device).tokens
+        return source_ids(self.tokenizer, examples, self.norm.weight.device)
 
     def forward(self, inputs: Tensor, embed: Embed, rate: float) -> Memory:
         real = inputs != self.tokenizer.pad

@@ -17,12 +17,12 @@ class Desk:
     rater: int
 
     def state(self) -> dict[str, Any]:
-        study, waiting = self.study, "turns INDEXED BY waiting"
+        study = self.study
         total = 1 + study.one(
             "SELECT coalesce(max(position), -1) FROM turns WHERE rater = ?", self.rater
         )
         rows = study.all(
-            f"""SELECT position, source, first, second, swapped FROM {waiting}
+            f"""SELECT position, source, first, second, swapped FROM turns INDEXED BY waiting
             JOIN items ON items.id = item JOIN inputs ON inputs.id = input
             WHERE rater = ? AND answer IS NULL ORDER BY position LIMIT {AHEAD}""",
             self.rater,

@@ -34,7 +34,7 @@ class Extensions(NamedTuple):
 
 def beam_step(
     token_scores: Tensor,  # [rows, vocabulary]
-    row_scores: Tensor | None,  # [rows], added to them
+    row_scores: Tensor,  # [rows], added to them
     beams: Tensor,  # [rows], the beam of each row, ascending
     count: int,
     size: int,
@@ -46,7 +46,7 @@ def beam_step(
     first_rows = torch.searchsorted(beams, torch.arange(count, device=beams.device))
     ranks = torch.arange(len(beams), device=beams.device) - first_rows[beams]
     table = best.new_full((count, size, per_row), -torch.inf)
-    table[beams, ranks] = best if row_scores is None else best + row_scores[:, None]
+    table[beams, ranks] = best + row_scores[:, None]
     scores, places = table.flatten(1).topk(2 * size)
     rows = (first_rows[:, None] + places // per_row).clamp_(max=len(beams) - 1)
     tokens = tokens[rows, places % per_row]
@@ -63,16 +63,13 @@ def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     rows, blocks = len(scores), scores.size(1) // BLOCK
     if not scores.is_cpu or blocks < 4 * count:
         return scores.topk(count)
-    whole, rest = (
-        scores[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)),
-        scores[:, blocks * BLOCK :],
-    )
+    whole = scores[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK))
+    rest = scores[:, blocks * BLOCK :]
     chosen = whole.amax(2).topk(count, sorted=False).indices
     candidates = whole[torch.arange(rows)[:, None], chosen].flatten(1)
     best, places = torch.cat([candidates, rest], 1).topk(count)
-    return best, F.pad(chosen, (0, 1), value=blocks).gather(
-        1, places // BLOCK
-    ) * BLOCK + places % BLOCK
+    block_of = F.pad(chosen, (0, 1), value=blocks).gather(1, places // BLOCK)
+    return best, block_of * BLOCK + places % BLOCK
 
 
 def beam_search(
@@ -99,6 +96,7 @@ def beam_search(
     if length_penalty or groups > 1:
         needs_probabilities(policy, "A length penalty" if length_penalty else "A diverse beam")
     max_length, raw = length_limit(max_length, constraints, batch), is_beam_optimized(policy)
+    summed = policy.scoring != "last"
     count, size, eos = len(batch) * groups, beam_size // groups, policy.tokenizer.eos
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
@@ -110,9 +108,7 @@ def beam_search(
             logits = frontier.logits()
             log_probs = frontier.restrict(logits if raw else logits.log_softmax(1))
             if groups == 1:
-                step = beam_step(
-                    log_probs, None if policy.scoring == "last" else scores, beams, count, size, eos
-                )
+                step = beam_step(log_probs, scores, beams, count, size, eos)
             else:
                 log_probs = log_probs[sources]
                 step = _diverse_step(log_probs, scores, beams, count, size, eos, groups, diversity)
@@ -128,10 +124,8 @@ def beam_search(
             beams, ranks = (step.live & hopeful).nonzero(as_tuple=True)
             if not len(beams) or length == max_length:
                 break
-            scores, sources = (
-                step.scores[beams, ranks],
-                torch.arange(len(beams), device=beams.device),
-            )
+            scores = step.scores[beams, ranks] * summed
+            sources = torch.arange(len(beams), device=beams.device)
             frontier.advance(step.rows[beams, ranks], step.tokens[beams, ranks])
         found = finished.hypotheses(length_penalty, groups)
         return replace(found, log_probs=found.log_probs * torch.nan) if raw else found

@@ -46,12 +46,10 @@ def decode(
             f"not {n_best}. A wider beam gives more."
         )
     ranked = [[Candidate("", 0.0, 0.0)] for _ in examples]  # What an empty input gives.
+    seeds = None if seed is None else [seed]
     with track("Decoding", len(examples)) as advance:
         for places in _batches(examples, max(ROWS_PER_BATCH // width, 1)):
-            batch, seeds = (
-                policy.collate([examples[i] for i in places]),
-                None if seed is None else [seed],
-            )
+            batch = policy.collate([examples[i] for i in places])
             with Hardware.choose(str(batch.device), decoding.precision).autocast():
                 found = decoding.search(policy, batch, seeds, n_best, constraints)
             groups = _candidates(found, policy, batch.examples)

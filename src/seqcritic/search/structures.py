@@ -6,9 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seqcritic.data.batches import Batch, Sequences
+from seqcritic.data.batches import Batch, source_ids
 from seqcritic.data.transitions import Transitions
-from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
 from seqcritic.search.constraints import Constraint
 
@@ -30,7 +29,7 @@ class Permutation:
         return _most_words(batch) + 1
 
     def start(self, batch: Batch) -> Tensor:
-        words = _words(self.tokenizer, batch)
+        words = source_ids(self.tokenizer, batch.examples, batch.device)
         return words * (words != self.tokenizer.eos)
 
     def restrict(self, state: Tensor, prefixes: Tensor, scores: Tensor) -> None:
@@ -59,7 +58,7 @@ class ArcStandard:
         return 2 * _most_words(batch)
 
     def start(self, batch: Batch) -> Stacks:
-        words = _words(self.tokenizer, batch)
+        words = source_ids(self.tokenizer, batch.examples, batch.device)
         return Stacks(words, words.new_zeros(len(words)), words.new_zeros(len(words)))
 
     def restrict(self, state: Stacks, prefixes: Tensor, scores: Tensor) -> None:
@@ -76,11 +75,6 @@ class ArcStandard:
         return Stacks(
             state.words[rows], state.shifted[rows] + shift, state.depth[rows] + 2 * shift - 1
         )
-
-
-def _words(tokenizer: Vocabulary, batch: Batch) -> Tensor:
-    ids = [[tokenizer.encode_source(example.text)] for example in batch.examples]
-    return Sequences.of(ids, batch.device).tokens
 
 
 def _most_words(batch: Batch) -> int:
