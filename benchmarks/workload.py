@@ -7,7 +7,7 @@ from seqcritic.objectives.base import Progress
 from seqcritic.training.fitting import fit_to_text
 from seqcritic.training.recipe import load_recipe
 from seqcritic.training.stages import Context
-from seqcritic.training.trainer import Updater
+from seqcritic.training.updater import Updater
 
 SAMPLES = 5
 

@@ -109,7 +109,7 @@ def test_a_constrained_wide_beam_equals_brute_force_over_what_is_allowed():
     model = toy_model(2)
     allowed = [output for output in all_outputs(4) if len(output) > 2]
     batch = model.collate(EXAMPLES)
-    found = beam_search(model, batch, 4, beam_size=108, constraints=[MinLength(2, EOS)])
+    found = beam_search(model, batch, 4, beam_size=108, constraints=[MinLength(2, [EOS])])
     assert outputs(found) == [
         allowed[plain_log_probs(model, e, allowed).argmax()] for e in EXAMPLES
     ]

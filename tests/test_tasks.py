@@ -17,7 +17,7 @@ from seqcritic.formats.conllu import read_conllu, tree_of
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.run import RunFolder
 from seqcritic.training.stages import STAGES
-from seqcritic.training.trainer import Updater
+from seqcritic.training.updater import Updater
 
 WORDS = {"Hund": "dog", "Katze": "cat", "Eule": "owl", "Fuchs": "fox", "Bär": "bear"}
 RULES = """

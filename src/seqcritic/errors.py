@@ -1,6 +1,8 @@
 """The error that a user can put right."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -13,3 +15,22 @@ def some(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
     if len(items) > limit:
         shown.append(f"and {len(items) - limit:,} more")
     return separator.join(shown)
+
+
+def needs_extra(module: str, extra: str, what: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f'{what} needs {module}. Install it with: pip install "seqcritic[{extra}]"'
+        )
+
+
+@contextmanager
+def enough_memory(remedy: str) -> Iterator[None]:
+    """PyTorch reports a failed allocation as a RuntimeError, in each device's own words."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = "out of memory", "can't allocate memory", "not enough memory", "bad_alloc"
+        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in signs):
+            raise
+        raise InputError(f"Out of memory. What was saved is kept. {remedy}") from None

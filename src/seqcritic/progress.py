@@ -1,5 +1,6 @@
 """Messages and progress bars. All of it goes to stderr."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -18,13 +19,19 @@ class Advance(Protocol):
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if is_first_process():
+        print(message, file=sys.stderr, flush=True)
+
+
+def is_first_process() -> bool:
+    """Of those that a launcher started. It speaks for all."""
+    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
 def track(title: str, total: int, done: int = 0) -> Iterator[Advance]:
     """A bar with the time left; in a log file, an occasional line instead."""
-    if _tracking.get():  # Work inside a tracked job would draw over that job's bar.
+    if _tracking.get() or not is_first_process():  # It would draw over another's bar.
         yield lambda amount=1, detail="": None
         return
     token = _tracking.set(True)

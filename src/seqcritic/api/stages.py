@@ -8,14 +8,14 @@ import torch
 
 from seqcritic.api.estimators import fit_estimator, load_estimator
 from seqcritic.api.job import Job
-from seqcritic.api.stored import StoredStage, build_model, frozen_copy, mbr_metrics
+from seqcritic.api.stored import StoredStage, build_model, mbr_metrics
 from seqcritic.formats.example import Example
 from seqcritic.formats.files import write_text
 from seqcritic.formats.outputs import plain_text, rows_of, write_rows
 from seqcritic.formats.run import RunFolder
 from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.metrics.scoring import Scores
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import frozen_copy
 from seqcritic.progress import say
 from seqcritic.rewards.estimator import Estimator
 from seqcritic.search.outputs import decode
@@ -74,6 +74,7 @@ class _Work:
             job.hardware,
             validate=lambda: scored("validation", self._outputs("validation")),
             lengths=job.fitted.lengths if examples is job.fitted.examples else None,
+            track=lambda *_: None,
         )
         standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
         if standing.best_step == 0:
@@ -107,7 +108,6 @@ class _Work:
             job.photo_metrics(examples),
             job.constraints,
             job.ratings,
-            self._frozen,
             self._estimator,
         )
 
@@ -116,16 +116,13 @@ class _Work:
         options = self.recipe.decoding, seed, 1, self._for_mbr, self.job.constraints
         return [candidates[0].text for candidates in decode(self.policy, examples, *options)]
 
-    def _frozen(self) -> Policy:
-        return frozen_copy(self.policy, self.recipe.model, self.job.features)
-
     def _estimator(self, image_text: bool) -> Estimator:
         job, model = self.job, self.recipe.general.image_text_model if image_text else None
         assert job.ratings
         if not self.run.estimator_file.exists():
-            fit_estimator(self.run, self._frozen(), job.ratings, model, job.hardware)
+            fit_estimator(self.run, frozen_copy(self.policy), job.ratings, model, job.hardware)
         estimator, self._extras["estimator"] = load_estimator(
-            self.run, self._frozen(), job.hardware
+            self.run, frozen_copy(self.policy), job.hardware
         )
         estimator.features.prepare(job.ratings.train)
         return estimator

@@ -111,16 +111,6 @@ def build_model(
     return (Lstm if settings.kind == "lstm" else Transformer)(vocabulary, reader, **sizes)
 
 
-def frozen_copy(
-    policy: Transformer | Lstm, settings: Model, features: FeatureCache | None
-) -> Transformer | Lstm:
-    """It shares the vocabulary and the feature cache."""
-    weights = policy.state_dict()
-    copy = build_model(settings, policy.tokenizer, features, _feature_shape(weights))
-    copy.load_state_dict(weights)
-    return copy.to(policy.norm.weight.device).eval().requires_grad_(False)
-
-
 def _feature_shape(weights: dict[str, Tensor]) -> tuple[int, int] | None:
     if "reader.regions" not in weights:
         return None

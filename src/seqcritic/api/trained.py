@@ -10,7 +10,7 @@ from seqcritic.api.estimators import load_estimator, with_quality
 from seqcritic.api.plugins import own_constraints
 from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource, content_of, fingerprint
-from seqcritic.api.stored import StoredStage, frozen_copy, mbr_metrics
+from seqcritic.api.stored import StoredStage, mbr_metrics
 from seqcritic.errors import InputError
 from seqcritic.formats.example import SPLIT_NAMES, Example, Id
 from seqcritic.formats.files import TextFile, write_text
@@ -30,7 +30,7 @@ from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 from seqcritic.metrics.names import QUALITY, metric_names
 from seqcritic.metrics.scoring import Scores
-from seqcritic.models.policy import Decoder
+from seqcritic.models.policy import Decoder, frozen_copy
 from seqcritic.progress import say
 from seqcritic.rewards.base import InputMetrics
 from seqcritic.rewards.estimator import Estimator
@@ -243,8 +243,7 @@ class TrainedModel:
 
     def estimator(self) -> Estimator:
         """The quality estimator that a ratings-on-policy stage fitted."""
-        spare = frozen_copy(self.policy, self.recipe.model, self._features)
-        return load_estimator(self.run, spare, self.hardware)[0]
+        return load_estimator(self.run, frozen_copy(self.policy), self.hardware)[0]
 
     def _input_metrics(self, wanted: list[str | None]) -> InputMetrics:
         metrics = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)

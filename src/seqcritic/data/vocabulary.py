@@ -12,6 +12,7 @@ SPECIALS = ("< pad>", "< bos>", "< eos>", "< unk>")
 
 class Vocabulary:
     pad, bos, eos, unk = range(len(SPECIALS))
+    ends: Sequence[int] = (eos,)
     banned: Sequence[int] = (pad, bos, unk)
 
     def __init__(self, words: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile, replacing, write_json
+from seqcritic.formats.files import TextFile, replacing, write_json, write_text
 from seqcritic.formats.outputs import row_keys
 from seqcritic.formats.tasks import CAPTIONS, TASKS, Task
 
@@ -134,6 +134,10 @@ class RunFolder:
         """Whole records: a kill may have left half a line at the end."""
         text = self.log_file.read_text(encoding="utf-8") if self.log_file.exists() else ""
         return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def drop_from_log(self, stage: str) -> None:
+        kept = [json.dumps(record) + "\n" for record in self.log() if record["stage"] != stage]
+        write_text(self.log_file, "".join(kept))
 
     def append_log(self, record: dict[str, Any]) -> None:
         with self.log_file.open("a", encoding="utf-8", newline="\n") as file:

@@ -45,25 +45,27 @@ class HubEncoder:
     def __init__(self, name: str, grid: int, hardware: Hardware, revision: str | None) -> None:
         self.hub, self.grid, self.hardware = HubModel(name, revision), grid, hardware
         self.revision = self.hub.revision
-        self.key = f"{self.hub.key}-grid{grid}-{hardware.precision}"
+        self.key = f"{self.hub.key}-{hardware.precision}-grid{grid}"
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         """Loaded on first use: with a full cache, transformers is never imported."""
-        processor, model = self.hub.image_processor(), self.hub.model(self.hardware.device)
-        return processor, getattr(model, "vision_model", model)
+        model = self.hub.model(self.hardware.device, self.hardware.dtype)
+        return self.hub.image_processor(), getattr(model, "vision_model", model)
 
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
         processor, model = self._parts
-        pixels = processor(images)
-        with torch.inference_mode(), self.hardware.autocast():
-            hidden = model(pixel_values=pixels.to(self.hardware.device)).last_hidden_state.float()
+        with torch.inference_mode():
+            found = model(pixel_values=processor(images).to(model.device, model.dtype))
+        hidden = found.last_hidden_state.float()
         if hidden.ndim == 4:  # A convolutional network: [images, width, rows, columns].
             return _pooled(hidden.mean((2, 3)), hidden, self.grid)
         # Class and register tokens come first, then a square of patches.
         side = int(hidden.size(1) ** 0.5)
         patches = hidden[:, -side * side :]
         summary = hidden[:, 0] if hidden.size(1) > side * side else patches.mean(1)
+        if getattr(model, "use_head", False):  # SigLIP's, which was trained to match text.
+            summary = found.pooler_output.float()
         return _pooled(summary, patches.mT.unflatten(2, (side, side)), self.grid)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 
 from seqcritic.errors import InputError
+from seqcritic.team import ALONE, Team
 
 Precision = Literal["auto", "bf16", "fp32"]
 
@@ -15,11 +16,15 @@ Precision = Literal["auto", "bf16", "fp32"]
 class Hardware:
     device: torch.device
     precision: Literal["bf16", "fp32"]
+    team: Team = ALONE
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Hardware":
+    def choose(
+        cls, device: str = "auto", precision: Precision = "auto", team: Team = ALONE
+    ) -> "Hardware":
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            apple = torch.backends.mps.is_available() and team.size == 1
+            device = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
         try:
             chosen = torch.zeros(1, device=device).device
         except (RuntimeError, AssertionError):
@@ -30,7 +35,12 @@ class Hardware:
                 f"This {chosen.type} has no bf16 instructions, and emulating them can be hundreds "
                 "of times slower. Set precision to auto or fp32."
             )
-        return cls(chosen, "bf16" if fast and precision != "fp32" else "fp32")
+        return cls(chosen, "bf16" if fast and precision != "fp32" else "fp32", team)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """For frozen weights. Under autocast they would be cast again at every call."""
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")

@@ -57,8 +57,8 @@ class HubModel:
         except Exception as error:  # The hub's client raises its HTTP library's errors as well.
             raise self.unusable(error) from None
 
-    def model(self, device: torch.device) -> Any:
-        options = {"use_safetensors": True, "dtype": torch.float32, "output_loading_info": True}
+    def model(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
+        options = {"use_safetensors": True, "dtype": dtype, "output_loading_info": True}
         model, loading = self._load("AutoModel", **options)
         # transformers fills in missing weights at random. Only the pooler's go unused.
         if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):

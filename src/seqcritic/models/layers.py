@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from seqcritic.models.linear import Linear
 from seqcritic.models.packing import Grid
 
 
@@ -75,16 +76,16 @@ class Layer(nn.Module):
         super().__init__()
         self.width, self.heads = width, heads
         self.self_norm = nn.LayerNorm(width)
-        self.self_in = nn.Linear(width, 3 * width)
-        self.self_out = nn.Linear(width, width)
+        self.self_in = Linear(width, 3 * width)
+        self.self_out = Linear(width, width)
         if reads:
             self.cross_norm = nn.LayerNorm(width)
-            self.cross_query = nn.Linear(width, width)
-            self.cross_in = nn.Linear(width, 2 * width)
-            self.cross_out = nn.Linear(width, width)
+            self.cross_query = Linear(width, width)
+            self.cross_in = Linear(width, 2 * width)
+            self.cross_out = Linear(width, width)
         self.feed_norm = nn.LayerNorm(width)
-        self.feed_in = nn.Linear(width, feedforward)
-        self.feed_out = nn.Linear(feedforward, width)
+        self.feed_in = Linear(width, feedforward)
+        self.feed_out = Linear(feedforward, width)
 
     def read(self, values: Tensor, mask: Tensor | None) -> Keys:
         return Keys(by_head(self.cross_in(values), self.heads).contiguous(), mask)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.models.layers import Keys, attend, by_head, dropout
+from seqcritic.models.linear import Linear
 from seqcritic.models.network import Network
 from seqcritic.models.packing import Grid, PrefixTree, fill
 from seqcritic.models.policy import Forced
@@ -37,10 +38,10 @@ class Lstm(Network):
         stack = (Recurrence(width, width) for _ in range(layers))
         super().__init__(tokenizer, reader, stack, width, dropout)
         self.heads = heads
-        self.begin = nn.Linear(width, layers * 2 * width)
-        self.query = nn.Linear(2 * width, width)
-        self.keys_values = nn.Linear(width, 2 * width)
-        self.combine = nn.Linear(3 * width, width)
+        self.begin = Linear(width, layers * 2 * width)
+        self.query = Linear(2 * width, width)
+        self.keys_values = Linear(width, 2 * width)
+        self.combine = Linear(3 * width, width)
 
     def encode(self, batch: Batch) -> State:
         values, mask = self._read(batch)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from seqcritic.data.batches import Batch
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
+from seqcritic.models.linear import Linear
 from seqcritic.models.policy import Forced, Scoring
 from seqcritic.models.readers import Memory, Reader
 
@@ -30,7 +31,7 @@ class Network(nn.Module):
         self.embedding = nn.Embedding(len(tokenizer), width)
         self.layers = nn.ModuleList(layers)
         self.norm = nn.LayerNorm(width)
-        self.output = nn.Linear(width, len(tokenizer))
+        self.output = Linear(width, len(tokenizer))
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         if reader.shares_embeddings:
             self.output.register_parameter("weight", None)

@@ -1,15 +1,16 @@
 """The model seam: all that search, objectives and the trainer know about a model."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
-from torch import Tensor
-from torch.nn import functional as F
+from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
+from seqcritic.models.linear import linear
 from seqcritic.models.packing import fill
 
 MAX_LENGTH = 1024  # Tokens in one output or reference.
@@ -20,12 +21,12 @@ Scoring = Literal["probability", "last", "sum"]
 
 
 class Tokenizer(Protocol):
-    bos: int
-    eos: int
+    bos: int  # Fed to the first step.
+    ends: Sequence[int]  # Any of these EOS tokens ends an output.
     banned: Sequence[int]  # Never generated: padding, BOS and, in most, the unknown word.
 
     def encode(self, text: str) -> list[int]:
-        """Ids without BOS, ending with EOS."""
+        """Ids without BOS, ending with the first of `ends`."""
 
     def decode(self, ids: Iterable[int], source: Path | str = "") -> str:
         """The text that a user sees, for the input `source`."""
@@ -43,7 +44,7 @@ class Forced:
     def logits(self, prefixes: Tensor | None = None) -> Tensor:
         """Raw, [prefixes, vocabulary]. Filler rows may follow those asked for."""
         hidden = self.hidden if prefixes is None else self.hidden.index_select(0, fill(prefixes))
-        return F.linear(hidden, self.weight, self.bias)
+        return linear(hidden, self.weight, self.bias)
 
     def scores(self, prefixes: Tensor, tokens: Tensor) -> Tensor:
         """The raw logit of one token after each of these prefixes."""
@@ -93,3 +94,15 @@ class Policy(Decoder, Protocol):
     def hidden_width(self) -> int: ...
 
     def teacher_force(self, encoded: Any, sequences: Sequences) -> Forced: ...
+
+
+P = TypeVar("P", bound=Policy)
+
+
+def frozen_copy(policy: P) -> P:
+    """Of a policy that is a torch module. Only its trained weights take up memory again."""
+    assert isinstance(policy, nn.Module)
+    shared: list[object] = [p for p in policy.parameters() if not p.requires_grad]
+    shared += [policy.tokenizer, *(getattr(m, "features", None) for m in policy.modules())]
+    kept = {id(part): part for part in shared if not isinstance(part, nn.Module)}
+    return copy.deepcopy(policy, kept).eval().requires_grad_(False)

@@ -13,6 +13,7 @@ from seqcritic.data.batches import source_ids
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
 from seqcritic.models.layers import Layer, dropout, sinusoids
+from seqcritic.models.linear import Linear
 from seqcritic.models.packing import Grid, fill
 from seqcritic.models.recurrence import Levels, Recurrence
 
@@ -46,7 +47,7 @@ class PhotoReader(Reader):
         super().__init__()
         self.features = features
         regions, feature_width = shape
-        self.project = nn.Linear(feature_width, width)
+        self.project = Linear(feature_width, width)
         self.regions = nn.Parameter(0.02 * torch.randn(regions, width))
         self.norm = nn.LayerNorm(width)
 

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from seqcritic.models.linear import Linear
+
 
 class Levels(NamedTuple):
     order: Tensor  # [tokens], by depth
@@ -32,8 +34,8 @@ class Recurrence(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.width = width
-        self.of_input = nn.Linear(inputs, 4 * width)
-        self.of_state = nn.Linear(width, 4 * width, bias=False)
+        self.of_input = Linear(inputs, 4 * width)
+        self.of_state = Linear(width, 4 * width, bias=False)
         nn.init.ones_(self.of_input.bias[width : 2 * width])  # Remember, at first.
 
     def forward(self, x: Tensor, levels: Levels, start: Tensor | None = None) -> Tensor:

@@ -38,6 +38,9 @@ class WithKl(Objective):
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         yield from self.objective(policy, batch, progress)
+        yield from super().forward(policy, batch, progress)
+
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         (start,), seed = self._start, progress.seed and (*progress.seed, 1)
         start.train(False)
         policy.train(False)
@@ -55,4 +58,4 @@ class WithKl(Objective):
         theirs = theirs.detach()
         divergence = (theirs.exp() * (theirs - ours).where(theirs.isfinite(), 0)).sum()
         statistics: dict[str, tuple[float, float]] = {"kl": (divergence.item(), len(drawn))}
-        yield Chunk(self.weight * divergence / self.samples, 0, statistics)
+        return Chunk(self.weight * divergence / self.samples, 0, statistics)

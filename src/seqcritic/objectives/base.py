@@ -7,12 +7,21 @@ from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch
 from seqcritic.models.policy import Policy
+from seqcritic.team import ALONE, Team
 
 
 @dataclass(frozen=True)
 class Progress:
     fraction: float = 0.0  # How much of the stage is done; schedules read it.
     seed: tuple[int, ...] | None = None  # This step's own; None draws from torch's generator.
+    micro_batch: int | None = None  # Inputs in one pass through the model.
+    team: Team = ALONE  # The other processes hold the rest of this step's inputs.
+
+    def parts(self, policy: Policy, batch: Batch) -> list[Batch]:
+        size = self.micro_batch or len(batch)
+        if size >= len(batch):
+            return [batch]
+        return [policy.collate(batch.examples[i : i + size]) for i in range(0, len(batch), size)]
 
 
 @dataclass(frozen=True)
@@ -25,8 +34,15 @@ class Chunk:
 
 
 class Objective(nn.Module):
-    """A module, so that its state is checkpointed and its own parameters are trained."""
+    """A module, so that its state is checkpointed and its own parameters are trained.
+
+    Where each input's loss stands alone, a method is its `chunk`. Otherwise it has a `forward`.
+    """
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         """Chunks share no graph, so each can be back-propagated and freed before the next."""
+        for part in progress.parts(policy, batch):
+            yield self.chunk(policy, part, progress)
+
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         raise NotImplementedError

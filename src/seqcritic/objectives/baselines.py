@@ -23,6 +23,10 @@ class Baseline(nn.Module):
     """A module, so that its state is checkpointed and its parameters are trained."""
 
     reads_hidden_states = False
+    reads_whole_batch = False  # If so, each step begins with a call of `begin`.
+
+    def begin(self, rewards: Tensor) -> None:
+        """Of all the step's samples, from every micro-batch and process: [rows], on the CPU."""
 
     def forward(self, rollout: Rollout) -> Estimate:
         raise NotImplementedError
@@ -56,20 +60,31 @@ class LeaveOneOut(Baseline):
     """The mean reward of the input's other samples (Luo, 2020)."""
 
     def forward(self, rollout: Rollout) -> Estimate:
-        return Estimate(_mean_of_others(rollout.rewards)[..., None])
+        first, samples = rollout.rewards[:, :1], rollout.rewards.size(1)
+        _check_others(samples)
+        # Measured from the first, so that equal rewards give advantages of exactly 0.
+        offsets = rollout.rewards - first
+        means = first + (offsets.sum(1, keepdim=True) - offsets) / (samples - 1)
+        return Estimate(means[..., None])
 
 
 class BatchMean(Baseline):
     """The mean reward of the batch's other samples."""
 
+    reads_whole_batch = True
+
+    def begin(self, rewards: Tensor) -> None:
+        _check_others(len(rewards))
+        self._total, self._others = rewards.sum().item(), len(rewards) - 1
+
     def forward(self, rollout: Rollout) -> Estimate:
-        rewards = rollout.rewards
-        return Estimate(_mean_of_others(rewards.view(1, -1)).view(*rewards.shape, 1))
+        return Estimate((self._total - rollout.rewards[..., None]) / self._others)
 
 
 class MovingAverage(Baseline):
     """An average of earlier batches' rewards."""
 
+    reads_whole_batch = True
     average: Tensor
 
     def __init__(self, momentum: float = 0.9) -> None:
@@ -77,10 +92,12 @@ class MovingAverage(Baseline):
         self.momentum = momentum
         self.register_buffer("average", torch.zeros(1, 1, 1))
 
+    def begin(self, rewards: Tensor) -> None:
+        self._before = self.average.clone()  # What is subtracted must not hold these samples.
+        self.average.lerp_(rewards.mean().to(self.average), 1 - self.momentum)
+
     def forward(self, rollout: Rollout) -> Estimate:
-        before = self.average.clone()  # Updated after use, or it would hold these samples.
-        self.average.lerp_(rollout.rewards.mean().to(before), 1 - self.momentum)
-        return Estimate(before)
+        return Estimate(self._before)
 
 
 class Critic(Baseline):
@@ -120,9 +137,6 @@ def _reward_of(search: Callable[..., Hypotheses], rollout: Rollout, **options: f
     return Estimate(rewards.to(rollout.rewards).view(-1, 1, 1))
 
 
-def _mean_of_others(rewards: Tensor) -> Tensor:
-    if rewards.size(1) < 2:
+def _check_others(samples: int) -> None:
+    if samples < 2:
         raise ValueError("A mean of the other samples needs 2 or more samples, got 1.")
-    # Measured from the first, so that equal rewards give advantages of exactly 0.
-    offsets = rewards - rewards[:, :1]
-    return rewards[:, :1] + (offsets.sum(1, keepdim=True) - offsets) / (rewards.size(1) - 1)

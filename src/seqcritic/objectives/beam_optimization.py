@@ -1,6 +1,6 @@
 """Beam-search optimization (Wiseman and Rush, 2016): keep the reference on the beam by a margin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class BeamOptimization(Objective):
         self.scoring = scoring
         self.beam_size, self.bleu_cost, self.constraints = beam_size, bleu_cost, constraints
 
-    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         size = round(value_at(self.beam_size, progress.fraction))
         policy.scoring = self.scoring
         policy.train(False)  # The search and the gradient must see the same scores.
@@ -91,7 +91,7 @@ class BeamOptimization(Objective):
             "violations": (100 * len(hinges), int(gold.lengths.sum())),
             "beam_size": (size, 1),
         }
-        yield Chunk((weights * hinges.clamp(min=0)).sum(), len(batch), statistics)
+        return Chunk((weights * hinges.clamp(min=0)).sum(), len(batch), statistics)
 
 
 def find_violations(
@@ -118,7 +118,7 @@ def find_violations(
         # The reference competes even with an unknown word, but is not its own rival at the end.
         scores[gold_rows, targets] = gold_scores.masked_fill(last, -torch.inf)
         gold_scores = gold_scores + sums[gold_rows]
-        whole = beam_step(scores, sums, beams, count, size, policy.tokenizer.eos)
+        whole = beam_step(scores, sums, beams, count, size, policy.tokenizer.ends)
         step = Extensions(*(part[active] for part in whole))
 
         # Decoding stops when the best extension ends. With sums, nothing else would punish that.

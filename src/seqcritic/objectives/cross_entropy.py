@@ -20,11 +20,11 @@ class CrossEntropy(Objective):
         super().__init__()
         self.label_smoothing = label_smoothing
 
-    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         gold = references_of(policy, batch)
-        yield self.chunk(policy, _force(policy, batch, gold), gold)
+        return self.scored(policy, _force(policy, batch, gold), gold)
 
-    def chunk(self, policy: Policy, forced: Forced, gold: Sequences) -> Chunk:
+    def scored(self, policy: Policy, forced: Forced, gold: Sequences) -> Chunk:
         policy.scoring = "probability"  # Whatever its scores were, this loss makes them that.
         log_probs, uniform = token_log_probs(forced, gold)
         loss = surprise = -log_probs.sum()
@@ -49,15 +49,20 @@ class WithCrossEntropy(Objective):
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         yield from self.objective(policy, batch, progress)
         if self.examples:
-            drawn = np.random.default_rng(progress.seed).integers(
-                len(self.examples), size=len(batch)
+            count, random = (
+                sum(progress.team.gather(len(batch))),
+                np.random.default_rng(progress.seed),
             )
-            batch = policy.collate([self.examples[number] for number in drawn])
+            drawn = random.integers(len(self.examples), size=count).tolist()
+            batch = policy.collate([self.examples[n] for n in progress.team.share(drawn)])
+        yield from super().forward(policy, batch, progress)
+
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         gold = references_of(policy, batch)
         surprises = -token_log_probs(_force(policy, batch, gold), gold)[0].sum(1)
         shares = 1 if isinstance(self.objective, CrossEntropy) else row_shares(gold, surprises)
         statistics = (surprises.sum().item(), int(gold.lengths.sum()))
-        yield Chunk(self.weight * (shares * surprises).sum(), 0, {"cross_entropy": statistics})
+        return Chunk(self.weight * (shares * surprises).sum(), 0, {"cross_entropy": statistics})
 
 
 def references_of(policy: Policy, batch: Batch) -> Sequences:

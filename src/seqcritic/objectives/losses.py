@@ -61,7 +61,7 @@ def _illegal(
     constraints: Sequence[Constraint],
 ) -> Tensor:
     """Replays the constraints along the sequences."""
-    rules = Rules(constraints, batch[sequences.owners], policy.tokenizer.eos)
+    rules = Rules(constraints, batch[sequences.owners], policy.tokenizer.ends)
     illegal = forced.at.new_zeros(len(forced.hidden), len(forced.weight), dtype=torch.bool)
     free = generable(forced.weight.new_zeros(1, len(forced.weight)), policy.tokenizer.banned)
     rows = torch.arange(len(sequences), device=batch.device)

@@ -1,6 +1,6 @@
 """MIXER (Ranzato et al., 2016): cross-entropy on a reference's start, REINFORCE on the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch.nn import functional as F
@@ -40,7 +40,7 @@ class Mixer(Objective):
         self.forced, self.delta, self.forced_weight = forced, delta, forced_weight
         self.constraints = constraints
 
-    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         split = int(value_at(self.forced, progress.fraction)) // self.delta * self.delta
         split = min(split, self.max_length or split)
         policy.train(False)  # The gradient must be that of the distribution that was sampled.
@@ -85,4 +85,4 @@ class Mixer(Objective):
                 "entropy": (-drawn.log_probs.sum().item(), int(sampled.sum())),
                 "length": (int(drawn.sequences.lengths.sum()), count),
             }
-        yield Chunk(loss, len(batch), statistics)
+        return Chunk(loss, len(batch), statistics)

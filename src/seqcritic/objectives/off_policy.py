@@ -16,6 +16,7 @@ from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.cross_entropy import references_of, row_shares
 from seqcritic.objectives.losses import token_log_probs
 from seqcritic.search import sampling
+from seqcritic.search.frontier import searching
 
 Weights = Literal["exact", "per-input", "per-batch"]
 
@@ -29,40 +30,68 @@ class OffPolicy(Objective):
     """
 
     def __init__(
-        self, baseline: float, samples: int = 8, weights: Weights = "per-batch", beta: float = 0.2
+        self, baseline: float, samples: int = 8, weights: Weights = "per-batch", beta: float = 0.1
     ) -> None:
         super().__init__()
         self.baseline, self.samples, self.weights, self.beta = baseline, samples, weights, beta
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         policy.train(False)  # The weights are those of the model that will generate.
+        parts, normalizer = progress.parts(policy, batch), None
+        inputs = sum(progress.team.gather(len(batch)))
+        if self.weights == "per-batch" and len(parts) > 1:
+            with searching(policy):
+                own = torch.cat([self._terms(policy, part, progress)[2] for part in parts])
+            normalizer = _everyone(own, progress).logsumexp(0).item() - math.log(inputs)
+
+        seen = []
+        for part in parts:
+            log_probs, advantages, log_weights = self._terms(policy, part, progress)
+            if self.weights == "per-batch" and normalizer is None:
+                normalizer = _everyone(log_weights, progress).logsumexp(0).item() - math.log(inputs)
+            seen.append(torch.stack([log_weights, advantages], 1))
+            statistics: dict[str, tuple[float, float]] = {
+                "rated_log_prob": (log_probs.sum().item(), len(log_probs))
+            }
+            if part is parts[-1]:
+                statistics |= self._statistics(*_everyone(torch.cat(seen), progress).T)
+            weights = (log_weights - (normalizer or 0.0)).exp()
+            yield Chunk(-(weights * advantages * log_probs).sum(), len(part), statistics)
+
+    def _terms(
+        self, policy: Policy, batch: Batch, progress: Progress
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Log-probabilities, advantages, and log-weights before any division by the batch's sum."""
         rated = references_of(policy, batch)
         drawn = _subset(batch, rated.owners, self.samples, progress)
         choices, rated = rated.owners.bincount()[rated.owners[drawn]], rated[drawn]
         log_probs, possible = rated_log_probs(policy, batch, rated)
-        advantages = ratings_of(batch, log_probs)[drawn] - self.baseline
 
         # Detached, or the gradient would gain a factor of 1 + log p. q is 1 / choices.
         log_ratios = log_probs.detach() + choices.to(log_probs).log()
+        log_shares = row_shares(rated, log_probs).log()
         if self.weights == "exact":
-            log_weights = log_ratios.masked_fill(~possible, -torch.inf)
-            log_weights = log_weights + row_shares(rated, log_probs).log()
+            log_weights = log_ratios.masked_fill(~possible, -torch.inf) + log_shares
         elif self.weights == "per-batch":
-            log_weights = self.beta * log_ratios + row_shares(rated, log_probs).log()
-            log_weights = log_weights.log_softmax(0) + math.log(len(batch))
+            log_weights = self.beta * log_ratios + log_shares
         else:
-            parts = (self.beta * log_ratios).split(rated.owners.bincount().tolist())
-            log_weights = torch.cat([part.log_softmax(0) for part in parts])
+            each = (self.beta * log_ratios).split(rated.owners.bincount().tolist())
+            log_weights = torch.cat([own.log_softmax(0) for own in each])
+        return log_probs, ratings_of(batch, log_probs)[drawn] - self.baseline, log_weights
 
+    def _statistics(
+        self, log_weights: Tensor, advantages: Tensor
+    ) -> dict[str, tuple[float, float]]:
         shares = log_weights.softmax(0).nan_to_num()
-        effective = float(1 / shares.square().sum()) if shares.any() else 0.0
-        statistics = {
-            "effective_samples": (effective, 1.0),
-            "samples": (len(rated), 1.0),
+        return {
+            "effective_samples": (float(1 / shares.square().sum()) if shares.any() else 0.0, 1.0),
+            "samples": (len(shares), 1.0),
             "weighted_rating": (100 * float(shares @ advantages + self.baseline), 1.0),
-            "rated_log_prob": (log_probs.sum().item(), len(rated)),
         }
-        yield Chunk(-(log_weights.exp() * advantages * log_probs).sum(), len(batch), statistics)
+
+
+def _everyone(rows: Tensor, progress: Progress) -> Tensor:
+    return torch.cat(progress.team.gather(rows.cpu()))
 
 
 def ratings_of(batch: Batch, like: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def rewards_of(sequences: Sequences, policy: Policy, batch: Batch, reward: Rewar
     places = [distinct.setdefault((owner, *ids), len(distinct)) for owner, ids in rows]
     tokenizer, examples = policy.tokenizer, [batch.examples[key[0]] for key in distinct]
     outputs = [
-        Output(tokenizer.decode(key[1:], example.source), key[-1] == tokenizer.eos)
+        Output(tokenizer.decode(key[1:], example.source), key[-1] in tokenizer.ends)
         for key, example in zip(distinct, examples, strict=True)
     ]
     values = reward(outputs, examples)

@@ -1,6 +1,5 @@
 """Scheduled sampling (Bengio et al., 2015): cross-entropy after some of the model's own guesses."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -32,7 +31,7 @@ class ScheduledSampling(CrossEntropy):
         super().__init__(label_smoothing)
         self.gold, self.argmax, self.sequential = gold, argmax, sequential
 
-    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         gold = references_of(policy, batch)
         noise = sampling.row_noise(batch, gold.owners, 2 * gold.tokens.size(1), progress.seed)
         fed_back = replace(gold, lengths=gold.lengths - 1).mask  # The last token is never fed.
@@ -44,9 +43,9 @@ class ScheduledSampling(CrossEntropy):
             with searching(policy):
                 guess = self._guess_in_turn if self.sequential else self._guess_at_once
                 guess(policy, batch, encoded, fed, guessed, noise[:, 1::2])
-        chunk = self.chunk(policy, policy.teacher_force(encoded, fed), gold)
+        chunk = self.scored(policy, policy.teacher_force(encoded, fed), gold)
         chunk.statistics["guessed"] = (100 * int(guessed.sum()), max(int(fed_back.sum()), 1))
-        yield chunk
+        return chunk
 
     def _guess_at_once(
         self,

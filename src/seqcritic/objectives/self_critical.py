@@ -1,8 +1,12 @@
 """REINFORCE with a baseline: raise the expected reward of the model's own samples."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from seqcritic.data.batches import Batch
+import torch
+from torch import Tensor
+
+from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.baselines import Baseline, LeaveOneOut
@@ -11,11 +15,21 @@ from seqcritic.objectives.rollout import Rollout, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
+from seqcritic.search.frontier import searching
 from seqcritic.search.sampling import sample
 
 
+class _Drawn(NamedTuple):
+    sequences: Sequences
+    rewards: Tensor  # [inputs, samples], with the bonus and the penalty
+    statistics: dict[str, tuple[float, float]]
+
+
 class SelfCritical(Objective):
-    """Follows the gradient of E[reward + entropy_bonus × an output's nats per token]."""
+    """Follows the gradient of E[reward + entropy_bonus × nats per token] - kl × KL(model ‖ start).
+
+    `start` is a frozen policy, and is needed for `kl` alone.
+    """
 
     def __init__(
         self,
@@ -26,17 +40,41 @@ class SelfCritical(Objective):
         temperature: Schedule | float = 1.0,
         entropy_bonus: Schedule | float = 0.0,
         constraints: Sequence[Constraint] = (),
+        kl: Schedule | float = 0.0,
+        start: Policy | None = None,
     ) -> None:
         super().__init__()
+        if bool(kl) != (start is not None):
+            raise ValueError("kl and start go together: give both, or neither.")
         self.reward, self.max_length, self.samples = reward, max_length, samples
         self.baseline, self.constraints = baseline or LeaveOneOut(), constraints
-        self.temperature, self.entropy_bonus = temperature, entropy_bonus
+        self.temperature, self.entropy_bonus, self.kl = temperature, entropy_bonus, kl
+        self._start = (start,)  # In a tuple, so that it is neither trained nor checkpointed.
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
-        temperature = value_at(self.temperature, progress.fraction)
         # No dropout: the gradient must be that of the distribution that was sampled.
         policy.train(False)
+        parts = progress.parts(policy, batch)
+        if not self.baseline.reads_whole_batch:
+            yield from (self.chunk(policy, part, progress) for part in parts)
+            return
+        # Several encodings at once would defeat micro-batches, so those are made twice.
+        encoded = policy.encode(batch) if len(parts) == 1 else None
+        drawn = [self._draw(policy, part, progress, encoded) for part in parts]
+        own = torch.cat([each.rewards.flatten().cpu() for each in drawn])
+        self.baseline.begin(torch.cat(progress.team.gather(own)))
+        for part, each in zip(parts, drawn, strict=True):
+            yield self._learn(
+                policy, part, progress, policy.encode(part) if encoded is None else encoded, each
+            )
+
+    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         encoded = policy.encode(batch)
+        drawn = self._draw(policy, batch, progress, encoded)
+        return self._learn(policy, batch, progress, encoded, drawn)
+
+    def _draw(self, policy: Policy, batch: Batch, progress: Progress, encoded: Any) -> _Drawn:
+        temperature = value_at(self.temperature, progress.fraction)
         drawn = sample(
             policy,
             batch,
@@ -47,43 +85,45 @@ class SelfCritical(Objective):
             constraints=self.constraints,
             encoded=encoded,
         )
-        sequences = drawn.sequences
-        earned = rewards_of(sequences, policy, batch, self.reward).to(drawn.log_probs)
-        # Per token, or babbling on to the length limit would earn the most. The bonus itself
-        # depends on the model, and differentiating it gives the 1.
-        surprise = -(drawn.log_probs + 1) / sequences.lengths
-        rewards = earned + value_at(self.entropy_bonus, progress.fraction) * surprise
-        rewards = rewards.view(len(batch), self.samples)
-
-        forced = None
-        if self.baseline.reads_hidden_states:
-            forced = policy.teacher_force(encoded, sequences)
-        estimate = self.baseline(
-            Rollout(
-                policy,
-                batch,
-                encoded,
-                progress,
-                self.reward,
-                self.max_length,
-                self.constraints,
-                sequences,
-                rewards,
-                forced,
-            )
-        )
-        advantages = (rewards[..., None] - estimate.values).flatten(0, 1)  # [rows, 1 or time]
-
+        sequences, (start,) = drawn.sequences, self._start
         rows, tokens = len(sequences), int(sequences.lengths.sum())
-        per_row = 100 * (advantages * sequences.mask).sum(1) / sequences.lengths
+        earned = rewards_of(sequences, policy, batch, self.reward).to(drawn.log_probs)
         statistics: dict[str, tuple[float, float]] = {
             "reward": (100 * earned.sum().item(), rows),
-            "advantage": (per_row.sum().item(), rows),
-            "advantage_std": (per_row.std(correction=0).item(), 1),
             "entropy": (-drawn.log_probs.sum().item(), tokens),
             "length": (tokens, rows),
             "temperature": (temperature, 1),
         }
+        # Per token, or babbling on to the length limit would earn the most. The bonus itself
+        # depends on the model, and differentiating it gives the 1.
+        surprise = -(drawn.log_probs + 1) / sequences.lengths
+        rewards = earned + value_at(self.entropy_bonus, progress.fraction) * surprise
+        if start is not None:
+            with searching(start):
+                forced = start.teacher_force(start.encode(batch), sequences)
+                at_start = sampled_log_probs(
+                    start, batch, forced, sequences, self.constraints, temperature
+                )
+            drift = drawn.log_probs - at_start.sum(1)
+            rewards = rewards - value_at(self.kl, progress.fraction) * drift
+            statistics["kl"] = (drift.sum().item(), rows)
+        return _Drawn(sequences, rewards.view(len(batch), self.samples), statistics)
+
+    def _learn(
+        self, policy: Policy, batch: Batch, progress: Progress, encoded: Any, drawn: _Drawn
+    ) -> Chunk:
+        sequences, rewards, statistics = drawn
+        rows, forced = len(sequences), None
+        if self.baseline.reads_hidden_states:
+            forced = policy.teacher_force(encoded, sequences)
+        search = self.reward, self.max_length, self.constraints
+        estimate = self.baseline(
+            Rollout(policy, batch, encoded, progress, *search, sequences, rewards, forced)
+        )
+        advantages = (rewards[..., None] - estimate.values).flatten(0, 1)  # [rows, 1 or time]
+        per_row = 100 * (advantages * sequences.mask).sum(1) / sequences.lengths
+        statistics["advantage"] = (per_row.sum().item(), rows)
+        statistics["advantage_std"] = (rows * per_row.std(correction=0).item(), rows)
 
         if forced is None:
             # A zero advantage has no gradient. One row stays, so that there always is a graph.
@@ -91,6 +131,7 @@ class SelfCritical(Objective):
             needed[0] = True
             sequences, advantages = sequences[needed], advantages[needed]
             forced = policy.teacher_force(encoded, sequences)
+        temperature = value_at(self.temperature, progress.fraction)
         log_probs = sampled_log_probs(
             policy, batch, forced, sequences, self.constraints, temperature
         )
@@ -98,4 +139,4 @@ class SelfCritical(Objective):
         if estimate.loss is not None:
             loss = loss + estimate.loss
             statistics["baseline_loss"] = (estimate.loss.item(), rows)
-        yield Chunk(loss / self.samples, len(batch), statistics)
+        return Chunk(loss / self.samples, len(batch), statistics)

@@ -14,6 +14,7 @@ from seqcritic.search.constraints import Constraint, length_limit
 from seqcritic.search.frontier import (
     Frontier,
     Hypotheses,
+    goes_on,
     is_beam_optimized,
     needs_probabilities,
     searching,
@@ -23,7 +24,7 @@ BLOCK = 64
 
 
 class Extensions(NamedTuple):
-    """Each beam's best one-token extensions, best first. All are [beams, 2 × size]."""
+    """Each beam's best one-token extensions, best first. All are [beams, candidates]."""
 
     scores: Tensor
     rows: Tensor
@@ -38,20 +39,20 @@ def beam_step(
     beams: Tensor,  # [rows], the beam of each row, ascending
     count: int,
     size: int,
-    eos: int,
+    ends: Sequence[int],
 ) -> Extensions:
-    # A row's best size + 1 tokens hold its best `size` that are not EOS.
-    per_row = min(size + 1, token_scores.size(1))
+    # A row's best size + len(ends) tokens hold its best `size` that do not end.
+    per_row = min(size + len(ends), token_scores.size(1))
     best, tokens = _top(token_scores, per_row)
     first_rows = torch.searchsorted(beams, torch.arange(count, device=beams.device))
     ranks = torch.arange(len(beams), device=beams.device) - first_rows[beams]
     table = best.new_full((count, size, per_row), -torch.inf)
     table[beams, ranks] = best + row_scores[:, None]
-    scores, places = table.flatten(1).topk(2 * size)
+    scores, places = table.flatten(1).topk(min(1 + len(ends), per_row) * size)
     rows = (first_rows[:, None] + places // per_row).clamp_(max=len(beams) - 1)
     tokens = tokens[rows, places % per_row]
     possible = scores > -torch.inf
-    going = possible & (tokens != eos)
+    going = possible & goes_on(tokens, ends)
     ended = possible & ~going
     # An EOS that could finish from any rank would favour short outputs.
     ended[:, size:] = False
@@ -97,7 +98,7 @@ def beam_search(
         needs_probabilities(policy, "A length penalty" if length_penalty else "A diverse beam")
     max_length, raw = length_limit(max_length, constraints, batch), is_beam_optimized(policy)
     summed = policy.scoring != "last"
-    count, size, eos = len(batch) * groups, beam_size // groups, policy.tokenizer.eos
+    count, size, ends = len(batch) * groups, beam_size // groups, policy.tokenizer.ends
     with searching(policy):
         frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
         beams = torch.arange(count, device=batch.device)
@@ -108,10 +109,10 @@ def beam_search(
             logits = frontier.logits()
             log_probs = frontier.restrict(logits if raw else logits.log_softmax(1))
             if groups == 1:
-                step = beam_step(log_probs, scores, beams, count, size, eos)
+                step = beam_step(log_probs, scores, beams, count, size, ends)
             else:
                 log_probs = log_probs[sources]
-                step = _diverse_step(log_probs, scores, beams, count, size, eos, groups, diversity)
+                step = _diverse_step(log_probs, scores, beams, count, size, ends, groups, diversity)
                 step = step._replace(rows=sources[step.rows])
             ending = step.ended | step.live if length == max_length else step.ended
             finished.add(step, ending, frontier.prefixes, length**length_penalty)
@@ -137,7 +138,7 @@ def _diverse_step(
     beams: Tensor,  # input × groups + group
     count: int,
     size: int,
-    eos: int,
+    ends: Sequence[int],
     groups: int,
     diversity: float,
 ) -> Extensions:
@@ -150,7 +151,7 @@ def _diverse_step(
         # A group that constraints have emptied steps on one impossible row.
         own, rows = (scores[rows], rows) if len(rows) else (scores[:1] - torch.inf, beams[:1] * 0)
         priced = log_probs[rows] - diversity * taken[owners[rows]]
-        step = beam_step(priced, own, owners[rows], inputs, size, eos)
+        step = beam_step(priced, own, owners[rows], inputs, size, ends)
         # The price steers this choice only: what is carried on is the true log-probability.
         true = step.scores + diversity * taken.gather(1, step.tokens)
         taken.scatter_add_(1, step.tokens, step.live.to(taken.dtype))

@@ -38,15 +38,17 @@ def length_limit(max_length: int | None, constraints: Sequence[Constraint], batc
 class Rules:
     """Constraints at work on a set of prefixes, at first one empty prefix for each input."""
 
-    def __init__(self, constraints: Sequence[Constraint], batch: Batch, eos: int) -> None:
-        self.constraints, self.eos = constraints, eos
+    def __init__(
+        self, constraints: Sequence[Constraint], batch: Batch, ends: Sequence[int]
+    ) -> None:
+        self.constraints, self.ends = constraints, ends
         self.prefixes = torch.empty(len(batch), 0, dtype=torch.long, device=batch.device)
         self._states = [constraint.start(batch) for constraint in constraints]
 
     def restrict(self, scores: Tensor) -> Tensor:
         """In place. A row that is left no token may end, unless that would break its form."""
         if self.constraints:
-            ending = scores[:, self.eos]
+            ending = scores[:, self.ends[0]]
             before = ending.clone()
             for constraint, state in zip(self.constraints, self._states, strict=True):
                 constraint.restrict(state, self.prefixes, scores)
@@ -78,11 +80,11 @@ class Stateless:
 @dataclass(frozen=True)
 class MinLength(Stateless):
     length: int
-    eos: int
+    ends: Sequence[int]
 
     def restrict(self, state: None, prefixes: Tensor, scores: Tensor) -> None:
         if prefixes.size(1) < self.length:
-            scores[:, self.eos] = -float("inf")
+            scores[:, list(self.ends)] = -float("inf")
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class Decoding(Settings):
         constraints: Sequence[Constraint] = (),
     ) -> Hypotheses:
         """Candidates for the `n_best`; with `mbr`, all that it is to choose from."""
-        constraints = [*constraints, MinLength(self.min_length, policy.tokenizer.eos)]
+        constraints = [*constraints, MinLength(self.min_length, policy.tokenizer.ends)]
         constraints += [NoRepeat(self.no_repeat)] if self.no_repeat else []
         options = self.model_dump(include=_SEARCH_KEYS, exclude_none=True)
         options |= {"max_length": self.max_length, "constraints": constraints}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.errors import InputError
+from seqcritic.models.linear import fixed_weights
 from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint, Rules
 
@@ -28,7 +30,7 @@ def searching(policy: Decoder) -> Iterator[None]:
     if was_training:
         policy.train(False)
     try:
-        with torch.no_grad():
+        with torch.no_grad(), fixed_weights():
             yield
     finally:
         if was_training:
@@ -56,9 +58,19 @@ def needs_probabilities(policy: Decoder, what: str) -> None:
 def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -> Tensor:
     """Logits of the distribution that we generate from. Search and gradients both use this."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32), copy=True)
-    for token in banned:
-        logits[:, token] = -torch.inf
+    if banned:
+        logits.index_fill_(1, _ids(tuple(banned), logits.device), -torch.inf)
     return logits if temperature == 1 else logits.div_(temperature)
+
+
+def goes_on(tokens: Tensor, ends: Sequence[int]) -> Tensor:
+    return tokens != ends[0] if len(ends) == 1 else ~torch.isin(tokens, tokens.new_tensor(ends))
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)  # They serve passes with gradients too.
+def _ids(tokens: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.tensor(tokens, device=device)
 
 
 class Frontier(Rules):
@@ -78,7 +90,7 @@ class Frontier(Rules):
         owners: Tensor | None = None,
     ) -> None:
         rows = batch if owners is None else batch[owners]
-        super().__init__(constraints, rows, policy.tokenizer.eos)
+        super().__init__(constraints, rows, policy.tokenizer.ends)
         self.policy = policy
         self._last = self.prefixes.new_full((len(rows),), policy.tokenizer.bos)
         encoded = policy.encode(batch) if encoded is None else encoded

@@ -83,7 +83,7 @@ def _candidates(
     columns = found.sequences.owners, found.sequences, found.scores, found.log_probs
     for owner, ids, score, log_prob in zip(*(c.tolist() for c in columns), strict=True):
         text = policy.tokenizer.decode(ids, examples[owner].source)
-        groups[owner].append(Candidate(text, score, log_prob, ids[-1] == policy.tokenizer.eos))
+        groups[owner].append(Candidate(text, score, log_prob, ids[-1] in policy.tokenizer.ends))
     return groups
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.search.constraints import Constraint, length_limit
-from seqcritic.search.frontier import Frontier, Hypotheses, needs_probabilities, searching
+from seqcritic.search.frontier import Frontier, Hypotheses, goes_on, needs_probabilities, searching
 
 # (probabilities [rows, vocabulary], each output's row, the outputs' numbers, time) -> tokens
 Choose = Callable[[Tensor, Tensor, Tensor, int], Tensor]
@@ -149,7 +149,7 @@ def _follow(
         chosen = choose(probabilities, rows, outputs, time)
         tokens[outputs, time], lengths[outputs] = chosen, time + 1
         log_probs.index_add_(0, outputs, probabilities[rows, chosen].log())
-        going = (chosen != frontier.policy.tokenizer.eos).nonzero()[:, 0]
+        going = goes_on(chosen, frontier.ends).nonzero()[:, 0]
         if not len(going) or time + 1 == max_length:
             break
         outputs, size = outputs[going], logits.size(1)

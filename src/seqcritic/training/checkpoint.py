@@ -1,6 +1,8 @@
 """Weights and resumable training state, as safetensors files."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 
 from seqcritic.errors import InputError
 from seqcritic.formats.files import replacing
+from seqcritic.training.updater import trained_parameters
 
 
 @dataclass
@@ -33,6 +36,26 @@ class TrainingState:
     optimizer: torch.optim.Optimizer
     standing: Standing = field(default_factory=Standing)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    average: list[Tensor] = field(default_factory=list)  # Of the trained weights, if one is kept.
+
+    @torch.no_grad()
+    def update_average(self, share: float) -> None:
+        for average, weight in zip(self.average, trained_parameters(self.policy), strict=True):
+            average.lerp_(weight, share)
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Lend the policy its averaged weights."""
+
+        def swap() -> None:
+            for average, weight in zip(self.average, trained_parameters(self.policy), strict=False):
+                average.data, weight.data = weight.data, average.data
+
+        swap()
+        try:
+            yield
+        finally:
+            swap()
 
     def save(self, path: Path) -> None:
         """One file, so that its parts are always from the same step."""
@@ -40,6 +63,7 @@ class TrainingState:
             "policy": self.policy.state_dict(),
             "objective": self.objective.state_dict(),
             "best": self.best_weights,
+            "average": {str(n): weight for n, weight in enumerate(self.average)},
             **{str(n): moments for n, moments in self.optimizer.state_dict()["state"].items()},
         }
         tensors = {f"{name}/{key}": group[key] for name, group in groups.items() for key in group}
@@ -47,13 +71,15 @@ class TrainingState:
 
     def restore(self, path: Path) -> None:
         tensors, notes = load_tensors(path, "Delete it to start this stage again.")
-        groups: dict[str, dict[str, Tensor]] = {"objective": {}, "best": {}}
+        groups: dict[str, dict[str, Tensor]] = {"objective": {}, "best": {}, "average": {}}
         for key, tensor in tensors.items():
             name, _, rest = key.partition("/")
             groups.setdefault(name, {})[rest] = tensor
         self.policy.load_state_dict(groups.pop("policy"))
         self.objective.load_state_dict(groups.pop("objective"))
         self.best_weights, self.standing = groups.pop("best"), Standing(**notes)
+        for number, weight in groups.pop("average").items():
+            self.average[int(number)].copy_(weight)
         moments = {int(number): group for number, group in groups.items()}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
 

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
+from seqcritic.models.policy import frozen_copy
 from seqcritic.objectives.anchors import Scaled, WithKl
 from seqcritic.objectives.base import Objective
 from seqcritic.objectives.cross_entropy import WithCrossEntropy
@@ -56,8 +57,10 @@ class GradientStage(RatingStage):
         if self.cross_entropy:
             objective = WithCrossEntropy(objective, self.cross_entropy, context.examples)
         if self.kl:
-            assert context.frozen and context.decoding.max_length
-            objective = WithKl(objective, self.kl, context.frozen(), context.decoding.max_length)
+            assert context.decoding.max_length
+            objective = WithKl(
+                objective, self.kl, frozen_copy(context.policy), context.decoding.max_length
+            )
         return objective
 
     def method(self, context: Context) -> Objective:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
 from seqcritic.metrics.names import Factories, one_metric
-from seqcritic.models.policy import MAX_LENGTH, Policy
+from seqcritic.models.policy import MAX_LENGTH, Policy, frozen_copy
 from seqcritic.objectives import baselines
 from seqcritic.objectives.base import Objective
 from seqcritic.objectives.beam_optimization import BeamOptimization
@@ -59,7 +59,6 @@ class Context:
     metrics: Factories | None = None  # Those that need more than references.
     constraints: Sequence[Constraint] = ()  # The task's, and the user's.
     ratings: Ratings | None = None
-    frozen: Callable[[], Policy] | None = None  # A copy of the policy as it stands.
     estimator: Callable[[bool], Reward] | None = None  # With an image-text model, or without.
 
 
@@ -74,11 +73,13 @@ class Stage(Settings):
     epochs: int = Field(ge=1)
     max_steps: int | None = Field(default=None, ge=1)
     batch_size: int = Field(default=32, ge=1)
+    micro_batch: int | None = Field(default=None, ge=1)
     learning_rate: float = Field(gt=0)
     warmup: float = Field(default=0.05, ge=0, le=1)
     decay: Literal["cosine", "linear", "none"] = "cosine"
     weight_decay: float = Field(default=0.0, ge=0)
     clip_norm: float = Field(default=1.0, gt=0)
+    average: float = Field(default=0.0, ge=0, le=1)
     checkpoint_every: int = Field(default=200, ge=1)
     validate_every: int | None = Field(default=None, ge=1)  # None: once an epoch
     select_by: Mix | None = None
@@ -185,6 +186,7 @@ class SelfCriticalStage(RewardStage):
     samples: int = Field(default=10, ge=1, le=MAX_BEAM_SIZE)
     temperature: Annotated[float | Schedule, _between(0.001, 1000)] = 1.0
     entropy_bonus: Annotated[float | Schedule, _between(0, 1000)] = 0.0
+    kl: Annotated[float | Schedule, _between(0, 1000)] = 0.0
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -207,6 +209,8 @@ class SelfCriticalStage(RewardStage):
             self.temperature,
             self.entropy_bonus,
             context.constraints,
+            self.kl,
+            frozen_copy(context.policy) if self.kl else None,
         )
 
     def _baseline(self, policy: Policy, decoding: Decoding) -> baselines.Baseline:

@@ -1,0 +1,73 @@
+"""Linear layers that, on a CPU, call oneDNN as PyTorch's compiler does.
+
+PyTorch's own float32 product runs at half speed on AMD processors, and at every step of a search
+it lays the same weights out anew.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+USUAL_ROWS = 64  # A hint for the layout. Any number of rows works with it.
+
+_laid_out: ContextVar[dict[Any, Any] | None] = ContextVar("laid_out", default=None)
+
+
+@contextmanager
+def fixed_weights() -> Iterator[None]:
+    """No weight changes in here, so passes without gradients may keep their own copies."""
+    kept = _laid_out.get()
+    token = _laid_out.set({} if kept is None else kept)
+    try:
+        yield
+    finally:
+        _laid_out.reset(token)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As F.linear. A weight that is stored in fewer bits is widened to the input's."""
+    device = x.device.type
+    casting = torch.is_autocast_enabled(device) and x.dtype != torch.float64
+    dtype = torch.get_autocast_dtype(device) if casting else x.dtype
+    if ONEDNN and device == "cpu" and dtype in (torch.float32, torch.bfloat16) and x.numel():
+        if not torch.is_grad_enabled() and (kept := _laid_out.get()) is not None:
+            key = weight.data_ptr(), weight.shape, dtype
+            if key not in kept:  # The weight itself is held, so that its address is not reused.
+                laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), USUAL_ROWS)
+                kept[key] = laid_out, None if bias is None else bias.to(dtype), weight
+            return _product(x.to(dtype), *kept[key][:2])
+        if dtype == torch.float32:
+            return _Product.apply(x, weight, bias)
+    return F.linear(x, weight if casting else weight.to(dtype), bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x if weight.requires_grad else None, weight)
+        return _product(x, weight.float(), bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (of_x, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        rows = gradient.reshape(-1, len(weight))
+        return (
+            _product(gradient, weight.float().T) if of_x else None,
+            _product(rows.T, x.reshape(len(rows), -1).T) if of_weight else None,
+            rows.sum(0) if of_bias else None,
+        )

@@ -1,0 +1,94 @@
+"""The processes that share one training job. Each holds the whole model and part of each batch."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from seqcritic.errors import InputError
+
+T = TypeVar("T")
+
+PATIENCE = timedelta(hours=6)  # The others wait while the first fits an estimator or saves.
+BUCKET = 2**24  # Numbers in one message.
+
+
+@dataclass(frozen=True)
+class Team:
+    """Every process must call the same methods in the same order."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: str) -> "Team":
+        """Those that `accelerate launch` or `torchrun` started, or this process alone."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return cls()
+        if device not in ("auto", "cpu", "cuda"):
+            raise InputError(f"Several processes cannot share {device}. Set device to auto or cpu.")
+        from accelerate import PartialState
+
+        # It also makes this process's own GPU the current one.
+        state = PartialState(device == "cpu" or not torch.cuda.is_available(), timeout=PATIENCE)
+        return cls(state.process_index, state.num_processes)
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.rank :: self.size]
+
+    def gather(self, value: T) -> list[T]:
+        """Everyone's, in order. Values pass between our own processes only."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def whole(self, share: Sequence[T]) -> list[T]:
+        """The inverse of `share`."""
+        shares = self.gather(share)
+        return [shares[i % self.size][i // self.size] for i in range(sum(map(len, shares)))]
+
+    def first(self, work: Callable[[], Any]) -> None:
+        """One process does it, while no other reads or writes. All learn of a refusal."""
+        self.gather(None)
+        failure = None
+        try:
+            if self.rank == 0:
+                work()
+        except (InputError, OSError) as error:
+            failure = error
+        if failure := self.gather(failure)[0]:
+            raise failure
+
+    def add_up(self, tensors: Iterable[Tensor]) -> None:
+        """In place."""
+        if self.size > 1:
+            _in_buckets(tensors, distributed.all_reduce)
+
+    def copy_first(self, tensors: Iterable[Tensor]) -> None:
+        if self.size > 1:
+            _in_buckets(tensors, lambda flat: distributed.broadcast(flat, 0))
+
+
+ALONE = Team()
+
+
+@torch.no_grad()
+def _in_buckets(tensors: Iterable[Tensor], exchange: Callable[[Tensor], Any]) -> None:
+    buckets: list[list[Tensor]] = []
+    filled = BUCKET
+    for tensor in tensors:
+        if filled >= BUCKET:
+            buckets.append([])
+            filled = 0
+        buckets[-1].append(tensor)
+        filled += tensor.numel()
+    for bucket in buckets:
+        flat = torch.cat([tensor.flatten() for tensor in bucket])
+        exchange(flat)
+        for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
+            tensor.copy_(part.view_as(tensor))
