@@ -1,3 +1,4 @@
+import functools
 import sys
 
 import pytest
@@ -56,3 +57,20 @@ def cli(monkeypatch, capsys):
         return stopped.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory):
+    """From a family's name to the folder of a small random model."""
+    from tiny_models import write_model
+
+    return functools.cache(lambda family: write_model(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture(scope="session")
+def pairs(tmp_path_factory):
+    """A folder of parallel files, .de and .en."""
+    from test_tasks import write_task
+
+    write_task("text", folder := tmp_path_factory.mktemp("pairs"))
+    return folder

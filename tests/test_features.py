@@ -15,6 +15,7 @@ FP32 = Hardware.choose("cpu", "fp32")
 
 
 class Counting:
+    revision = None
     """A photo's feature is its grey level."""
 
     def __init__(self, key, fail_after=None):
@@ -126,9 +127,11 @@ def test_each_family_is_encoded_with_its_own_preprocessing(tmp_path, family):
 
     with torch.no_grad():
         vision = getattr(model, "vision_model", model)
-        hidden = vision(**processor(images=image, return_tensors="pt")).last_hidden_state[0]
+        output = vision(**processor(images=image, return_tensors="pt"))
+    hidden = output.last_hidden_state[0]
     patches = hidden.permute(1, 2, 0) if family == "ResNet" else hidden[-16:].view(4, 4, 8)
-    summary = patches.mean((0, 1)) if family in ("ResNet", "Siglip") else hidden[0]
+    summary = patches.mean((0, 1)) if family == "ResNet" else hidden[0]
+    summary = output.pooler_output[0] if family == "Siglip" else summary
     cells = [patches[r : r + 2, c : c + 2].mean((0, 1)) for r in (0, 2) for c in (0, 2)]
     encoder = open_encoder(str(tmp_path), 2, FP32)
     found = encoder([image, Image.new("RGB", (9, 3)), Image.new("RGB", (1, 1))])[0]

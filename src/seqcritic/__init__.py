@@ -7,7 +7,9 @@ from seqcritic.errors import InputError
 from seqcritic.version import __version__
 
 if TYPE_CHECKING:
+    from seqcritic.api.conformance import check_policy
     from seqcritic.api.demo import demo
+    from seqcritic.api.export import export
     from seqcritic.api.reporting import report
     from seqcritic.api.scoring import compare, score
     from seqcritic.api.studies import create_study, export_study, serve_study, summarize_study
@@ -17,10 +19,12 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "__version__",
+    "check_policy",
     "compare",
     "create_study",
     "demo",
     "evaluate",
+    "export",
     "export_study",
     "generate",
     "load",
@@ -33,9 +37,11 @@ __all__ = [
 
 # Imported on first use, so that scoring and --help never wait for torch.
 _MODULES = {
+    "check_policy": "conformance",
     "compare": "scoring",
     "demo": "demo",
     "evaluate": "trained",
+    "export": "export",
     "generate": "trained",
     "load": "trained",
     "report": "reporting",

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input. The message names the place, the cause and the remedy."""
 
 
+class NoReferences(InputError):
+    """The data may hold inputs alone, which is enough for some rewards."""
+
+
 def some(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
     """The first few items and a count of the rest, for a message."""
     shown = [str(item) for item in items[:limit]]

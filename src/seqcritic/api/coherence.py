@@ -2,21 +2,27 @@
 
 from seqcritic.api.source import DataSource
 from seqcritic.api.stored import StoredStage
+from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.errors import InputError
 from seqcritic.formats.tasks import CAPTIONS
-from seqcritic.metrics.names import QUALITY
+from seqcritic.metrics.names import IMAGE_TEXT, QUALITY
+from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.training.rating_stages import OnPolicyStage, RatingStage
 from seqcritic.training.ratings import RATING
 from seqcritic.training.recipe import Recipe
 from seqcritic.training.stages import BeamOptimizationStage, RewardStage
 
+# The [model] keys that the same weights can be used with any value of.
+_WEIGHTLESS = ("dropout", "gradient_checkpointing", "prompt", "system", "max_input", "tiles")
+
 
 def check_stages(recipe: Recipe, origin: StoredStage | None, own_constraints: bool) -> None:
     """Can each stage start from the one before, and be decoded as the recipe says?"""
-    if not origin and recipe.stages[0].needs_trained_model:
+    trained = origin or isinstance(recipe.model, PretrainedModel)
+    if not trained and recipe.stages[0].needs_trained_model:
         raise InputError(
             f"The recipe opens with a {recipe.stages[0].objective} stage, which needs a trained "
-            "model. Put a cross-entropy stage first, or start from a run with --from."
+            "model. Put a cross-entropy stage first, or start from a run or a model with --from."
         )
     raw, given = bool(origin and origin.is_beam_optimized), recipe.given["decoding"]
     recipe.decoding.check_for(recipe.task, raw)
@@ -47,8 +53,8 @@ def inherit(recipe: Recipe, origin: StoredStage, same_lengths: bool) -> None:
             f"for {recipe.task.name}. Start from another run, or change the recipe."
         )
     for key in recipe.given["model"]:
-        wanted, found = getattr(recipe.model, key), getattr(theirs.model, key)
-        if key != "dropout" and wanted != found:
+        wanted, found = getattr(recipe.model, key), getattr(theirs.model, key, None)
+        if key not in _WEIGHTLESS and wanted != found:
             raise InputError(
                 f"model.{key} is {wanted!r}, but the model in {origin.run.path} has {found!r}. "
                 "With --from, leave it out."
@@ -65,8 +71,12 @@ def inherit(recipe: Recipe, origin: StoredStage, same_lengths: bool) -> None:
 def check_inputs(recipe: Recipe, source: DataSource) -> None:
     """Is all that the recipe needs given, and all that is given needed?"""
     photos = recipe.task is CAPTIONS
-    if source.images and not photos:
-        raise InputError(f"--images has no effect on the {recipe.task.name} task. Leave it out.")
+    precomputed = getattr(recipe.model, "encoder", None) == PRECOMPUTED
+    check_places(recipe, source.images, source.features)
+    if precomputed and not source.features:
+        raise InputError("This model reads precomputed features. Give them with --features.")
+    if precomputed and IMAGE_TEXT in [*recipe.metrics, recipe.decoding.mbr]:
+        raise InputError(f"{IMAGE_TEXT} needs photos, and this model reads features.")
     if QUALITY in [*recipe.metrics, recipe.decoding.mbr]:
         raise InputError(
             f"{QUALITY} is a finished run's estimator. Use it with evaluate or generate."
@@ -79,14 +89,23 @@ def check_inputs(recipe: Recipe, source: DataSource) -> None:
             else "No stage of this recipe reads --ratings. Use --recipe ratings."
         )
     seeing = {stage.image_text for stage in recipe.stages if isinstance(stage, OnPolicyStage)}
-    if len(seeing) > 1 or (True in seeing and not photos):
+    if len(seeing) > 1 or (True in seeing and (precomputed or not photos)):
         raise InputError("image_text needs photos, and one value for the run's one estimator.")
     for stage in recipe.stages:
         if isinstance(stage, RewardStage) and RATING in stage.reward:
             raise InputError(f"{stage.name}: {RATING} is no reward. Use a ratings-on-policy stage.")
-        if not source.path and not (isinstance(stage, RatingStage) and stage.metrics == [RATING]):
+        if not source.path and (stage.needs_references or not isinstance(stage, RatingStage)):
             raise InputError(f"The {stage.name} stage needs references. Give DATA.")
-    if not source.path:
-        if recipe.given[""].get("metrics"):
-            raise InputError("metrics need references. Give DATA, or leave them out.")
-        recipe.general.metrics = []
+    if not source.path and recipe.needs_references:
+        raise InputError("metrics need references. Give DATA, or leave them out.")
+
+
+def check_places(recipe: Recipe, images: object, features: object) -> None:
+    """Refuse --images or --features for a model that does not read them."""
+    reads = "text" if recipe.task is not CAPTIONS else "images"
+    reads = "features" if getattr(recipe.model, "encoder", None) == PRECOMPUTED else reads
+    for option, given in {"images": images, "features": features}.items():
+        if given and option != reads:
+            raise InputError(
+                f"--{option} has no effect on a model that reads {reads}. Leave it out."
+            )

@@ -6,7 +6,7 @@ from typing import Any
 from filelock import FileLock
 
 from seqcritic.api.training import train
-from seqcritic.data.features import cache_folder
+from seqcritic.data.digests import cache_folder
 from seqcritic.data.shapes import write_shapes
 from seqcritic.progress import say
 from seqcritic.training.recipe import Overrides

@@ -7,11 +7,17 @@ from typing import Any
 
 import tomli_w
 
-from seqcritic.api.coherence import check_inputs, check_stages, inherit
+from seqcritic.api.coherence import check_inputs, check_stages
 from seqcritic.api.rated import load_ratings
 from seqcritic.api.source import DataSource, content_of, fingerprint
-from seqcritic.api.stored import StoredStage, open_features, store_vocabulary, stored_vocabulary
-from seqcritic.data.features import FeatureCache
+from seqcritic.api.stored import (
+    StoredStage,
+    feature_shape,
+    open_photos,
+    store_vocabulary,
+    stored_vocabulary,
+)
+from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile, write_json, write_text
@@ -23,14 +29,22 @@ from seqcritic.formats.tasks import TEXT
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.models.hardware import Hardware
-from seqcritic.progress import say
+from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.rewards.own import with_own
 from seqcritic.search.constraints import Constraint, MakeConstraint
 from seqcritic.search.structures import structure_of
+from seqcritic.team import Team
 from seqcritic.training.fitting import Fitted, fit_to_text
 from seqcritic.training.ratings import Ratings
 from seqcritic.training.recipe import Recipe, load_recipe
+from seqcritic.training.stages import CrossEntropyStage
+from seqcritic.training.trackers import check_trackers
 from seqcritic.version import __version__
+
+# A run may go on with other values of these: they change how it is computed, and not what.
+_FREE_KEYS = ("device", "trackers", "micro_batch", "gradient_checkpointing", "checkpoint_every")
 
 
 @dataclass(frozen=True)
@@ -39,10 +53,10 @@ class Job:
     dataset: Dataset
     fitted: Fitted
     ratings: Ratings | None
-    features: FeatureCache | None  # None for text.
+    features: PhotoSet | None  # None for text.
     constraints: Sequence[Constraint]
     hardware: Hardware
-    photo_metrics: PhotoMetrics
+    input_metrics: InputMetrics
     origin: StoredStage | None
     trained_on: Sequence[Example]  # Inputs that no later run may be scored on.
     header: dict[str, Any]
@@ -58,7 +72,7 @@ class Job:
             differences += [
                 f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
                 for key in keys
-                if old.get(key) != new.get(key)
+                if old.get(key) != new.get(key) and key.rpartition(".")[2] not in _FREE_KEYS
             ]
         differences += [
             f"the {split} split has other inputs or references"
@@ -67,6 +81,8 @@ class Job:
         ]
         if (stored["from"] or {}).get("weights") != (self.header["from"] or {}).get("weights"):
             differences.append("--from gives other starting weights")
+        if stored["pretrained"] != self.header["pretrained"]:
+            differences.append("the pretrained model is not the same")
         if stored["ratings"] != self.header["ratings"]:
             differences.append("the ratings are not the same")
         if stored["constraints"] != self.header["constraints"]:
@@ -85,7 +101,7 @@ class Job:
         seen = {content_of(example, self.features) for example in self.trained_on}
         seen |= self.origin.run.trained_on() if self.origin else set()
         write_text(run.seen_file, "".join(f"{content.hex()}\n" for content in sorted(seen)))
-        write_json(run.gallery_file, gallery_of(self.dataset))
+        write_json(run.gallery_file, gallery_of(self.dataset, not self.header["data"]["features"]))
         if self.features:
             examples = [example for split in self.dataset.splits.values() for example in split]
             own_ids, digests = [e for e in examples if e.id != e.photo.name], self.features.digests
@@ -105,13 +121,14 @@ def plan(
     origin: StoredStage | None,
     run: RunFolder,
     own: Mapping[str, MakeConstraint],  # The user's constraints, by name.
+    functions: Mapping[str, Reward],  # The user's rewards and metrics.
+    tokenizer: HubTokenizer | None,  # Of a pretrained model.
 ) -> Job:
-    if origin:
-        inherit(recipe, origin, same_lengths=not source.path)
-        say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
     check_stages(recipe, origin, bool(own))
     check_inputs(recipe, source)
-    hardware = Hardware.choose(recipe.general.device, recipe.general.precision)
+    check_trackers(recipe.general.trackers)
+    team = Team.join(recipe.general.device)
+    hardware = Hardware.choose(recipe.general.device, recipe.general.precision, team)
     Hardware.choose(recipe.general.device, recipe.decoding.precision)
     if not run.is_started:
         run.check_unused()
@@ -121,7 +138,11 @@ def plan(
     dataset = known or (rated and rated.as_dataset())
     assert dataset
     earlier = run if run.is_started else origin.run if origin else None
-    features = open_features(recipe.model, hardware, earlier)
+    referenced = bool(known and known.splits["train"][0].references)
+    if not referenced and "metrics" not in recipe.given[""]:
+        recipe.general.metrics = []
+    shape = feature_shape(origin.weights()) if origin and source.features else None
+    features = open_photos(recipe, hardware, earlier, shape)
     wanted = [*recipe.metrics, recipe.decoding.mbr]
     photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
     if features:
@@ -134,14 +155,16 @@ def plan(
     given_away = rated.seen(dataset, features) if rated and known else []
     source = replace(source, left_out=[example.id for example in given_away])
     dataset = source.without_left_out(dataset, recipe.task)
-    learned = origin.vocabulary() if origin else None
+    learned = tokenizer or (origin.vocabulary() if origin else None)
     if recipe.task is TEXT and run.subwords_file.exists() and not learned:
         learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
     fitted = fit_to_text(recipe, dataset.splits["train"], learned)
     vocabulary, item = fitted.vocabulary, recipe.task.item
     ratings = rated.ratings if rated else None
+    if tokenizer:
+        _check_room(tokenizer, recipe, fitted, dataset)
     if rated:
-        rated.fit(recipe, vocabulary, references=bool(known))
+        rated.fit(recipe, vocabulary, referenced)
     constraints = [*structure_of(vocabulary), *(make(vocabulary) for make in own.values())]
 
     sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
@@ -152,7 +175,7 @@ def plan(
         f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
         *fitted.notes,
     ]
-    revision = features and features.encoder.revision
+    encoder, hub = getattr(recipe.model, "encoder", None), tokenizer and tokenizer.hub
     header = {
         "format": FORMAT,
         "version": __version__,
@@ -160,17 +183,36 @@ def plan(
         "data": source.as_json(),
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
         "ratings": rated and fingerprint(rated.examples, features, rated=True),
-        "encoder": features and {"name": recipe.model.encoder, "revision": revision},
+        "encoder": features and encoder and {"name": encoder, "revision": features.revision},
+        "pretrained": hub
+        and {
+            "name": None if hub.is_local else hub.name,  # None: the run holds a copy.
+            "revision": hub.revision,
+        },
         "constraints": list(own),
         "from": origin and _described(origin),
         "notes": notes,
     }
     trained_on = [*fitted.examples, *given_away, *(ratings.train if ratings else [])]
-    parts = fitted, ratings, features, constraints, hardware, photo_metrics
+    parts = fitted, ratings, features, constraints, hardware, with_own(photo_metrics, functions)
     return Job(recipe, dataset, *parts, origin, trained_on, header)
 
 
-def _leaked(dataset: Dataset, features: FeatureCache | None, origin: RunFolder) -> list[Id]:
+def _check_room(tokenizer: HubTokenizer, recipe: Recipe, fitted: Fitted, dataset: Dataset) -> None:
+    """Now, and not at the step or the evaluation that would meet the input."""
+    if recipe.task is not TEXT or tokenizer.positions is None:
+        return
+    longest = recipe.decoding.max_length or 1
+    sampled = any(not isinstance(stage, CrossEntropyStage) for stage in recipe.stages)
+    held_out = [e for name, split in dataset.splits.items() if name != "train" for e in split]
+    # An example's length is that of its longer side, so short ones need no second look.
+    sizes = zip(fitted.examples, fitted.lengths or (), strict=True)
+    long = [e for e, size in sizes if sampled and not tokenizer.has_room(size, longest)]
+    for example in [*held_out, *long]:
+        tokenizer.check_room(example, len(tokenizer.encode_source(example.text)), longest)
+
+
+def _leaked(dataset: Dataset, features: PhotoSet | None, origin: RunFolder) -> list[Id]:
     """Held-out inputs that the starting weights were trained on."""
     seen, theirs = origin.trained_on(), origin.header()["splits"]
     return [
@@ -187,7 +229,7 @@ def _described(origin: StoredStage) -> dict[str, str]:
     return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
 
 
-def _shared_inputs(dataset: Dataset, features: FeatureCache | None) -> list[str]:
+def _shared_inputs(dataset: Dataset, features: PhotoSet | None) -> list[str]:
     by_content = {
         name: {content_of(example, features): example.id for example in examples}
         for name, examples in dataset.splits.items()

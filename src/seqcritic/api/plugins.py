@@ -2,13 +2,18 @@
 
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.run import RunFolder
+from seqcritic.metrics.names import is_own
+from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import MakeConstraint
+
+# A metric's name, module:function or a function; or several of those, perhaps with weights.
+Rewards = str | Reward | Iterable[str | Reward] | Mapping[Any, float]
 
 
 def imported(name: str) -> Any:
@@ -37,9 +42,36 @@ def own_constraints(
     for item in [given] if isinstance(given, str) else given or ():
         if item != "none":
             make = imported(item) if isinstance(item, str) else item
-            named = getattr(make, "func", make)  # Through functools.partial.
             if not callable(make):
                 raise InputError(f"{item}: give a class or function that takes the tokenizer.")
-            name = f"{named.__module__}:{getattr(named, '__name__', type(named).__name__)}"
-            found[f"{name}#{len(found) + 1}" if name in found else name] = make
+            found[_name_for(make, found)] = make
     return found
+
+
+def named_rewards(given: Rewards | None) -> tuple[dict[str, float], dict[str, Reward]]:
+    """Their weights by name, and the functions among them."""
+    if not isinstance(given, Mapping):
+        listed = [given] if isinstance(given, str) or callable(given) else given or ()
+        given = dict.fromkeys(listed, 1.0)
+    weights: dict[str, float] = {}
+    functions: dict[str, Reward] = {}
+    for item, weight in given.items():
+        if not isinstance(item, str):
+            functions[name := _name_for(item, functions)] = item
+            item = name
+        weights[item] = weight
+    return weights, functions
+
+
+def own_functions(names: Iterable[str | None], given: Mapping[str, Reward]) -> dict[str, Reward]:
+    """For the names that the user gave and that are not metrics of ours."""
+    found = {n: given[n] if n in given else imported(n) for n in names if n and is_own(n)}
+    if unfit := [name for name in found if not callable(found[name])]:
+        raise InputError(f"{unfit[0]}: give a function that takes outputs and their examples.")
+    return found
+
+
+def _name_for(function: object, taken: Mapping[str, object]) -> str:
+    named = getattr(function, "func", function)  # Through functools.partial.
+    name = f"{getattr(named, '__module__', '')}:{getattr(named, '__name__', type(named).__name__)}"
+    return f"{name}#{len(taken) + 1}" if name in taken else name

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from seqcritic.api.source import DataSource, content_of
-from seqcritic.data.features import FeatureCache
-from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError, some
+from seqcritic.formats.arrays import ArrayFinder
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.ratings import Rated, read_ratings
 from seqcritic.formats.splits import Dataset, complete_splits
 from seqcritic.formats.tasks import CAPTIONS
-from seqcritic.models.policy import MAX_LENGTH
+from seqcritic.models.policy import MAX_LENGTH, Tokenizer
 from seqcritic.training.rating_stages import RatingStage
 from seqcritic.training.ratings import Ratings
 from seqcritic.training.recipe import Recipe
@@ -36,7 +36,7 @@ class RatedData:
         note = "There are no references: where the report shows some, they are the rated outputs."
         return Dataset({"train": self.ratings.train, "validation": self.ratings.validation}, [note])
 
-    def seen(self, dataset: Dataset, features: FeatureCache | None) -> list[Example]:
+    def seen(self, dataset: Dataset, features: PhotoSet | None) -> list[Example]:
         """Held-out examples that training on these ratings would give away."""
         trained = {content_of(example, features) for example in self.ratings.train}
         return [
@@ -46,7 +46,7 @@ class RatedData:
             if content_of(example, features) in trained or example.id in self.owners
         ]
 
-    def fit(self, recipe: Recipe, vocabulary: Vocabulary, references: bool) -> None:
+    def fit(self, recipe: Recipe, vocabulary: Tokenizer, references: bool) -> None:
         """Fill in the recipe's open keys."""
         for stage in recipe.stages:
             if isinstance(stage, RatingStage):
@@ -107,12 +107,16 @@ def _photos(
 ) -> Sequence[Path | str]:
     examples = [e for split in known.splits.values() for e in split] if known else []
     by_id = {str(example.id): example.photo for example in examples}
-    finders = [PhotoFinder(folder) for folder in source.photo_folders() if folder.is_dir()]
+    finders: Sequence[PhotoFinder | ArrayFinder] = (
+        [ArrayFinder(Path(source.features))]
+        if source.features
+        else [PhotoFinder(folder) for folder in source.photo_folders() if folder.is_dir()]
+    )
     photos, missing = [], []
     for one in rated:
         found = (finder.find(one.name, one.place) for finder in finders)
         if photo := by_id.get(one.name) or next(filter(None, found), None):
-            photos.append(photo.resolve())
+            photos.append(photo if source.features else photo.resolve())
         else:
             missing.append(f"{one.name} ({one.place})")
     if missing:

@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from seqcritic.data.features import KEY_BYTES, FeatureCache
-from seqcritic.errors import InputError
+from seqcritic.data.digests import digest_of
+from seqcritic.data.photo_set import PhotoSet
+from seqcritic.errors import InputError, NoReferences
 from seqcritic.formats.captions import Columns
 from seqcritic.formats.corpus import corpus_files, load_corpus, task_of
 from seqcritic.formats.dataset import load_dataset
@@ -18,6 +19,7 @@ from seqcritic.formats.layouts import find_layout
 from seqcritic.formats.run import RunFolder
 from seqcritic.formats.splits import Dataset, checked_splits
 from seqcritic.formats.tasks import CAPTIONS, Task
+from seqcritic.formats.unreferenced import load_unreferenced
 from seqcritic.training.recipe import Recipe
 
 
@@ -32,12 +34,15 @@ class DataSource:
     encoding: str = "utf-8"
     ratings: str | None = None
     rating_scale: str | None = None
+    features: str | None = None
     not_held_out: Sequence[Id] = ()  # Moved to the training split.
     left_out: Sequence[Id] = ()  # Taken out of the held-out splits.
     earlier_photos: Sequence[str] = ()  # Folders that the starting run drew on.
 
     @classmethod
-    def of(cls, given: dict[str, Any], run: RunFolder, origin: RunFolder | None) -> "DataSource":
+    def of(
+        cls, given: dict[str, Any], run: RunFolder, origin: RunFolder | None, trained: bool
+    ) -> "DataSource":
         """What the user gave; without a path, on top of what a run recorded."""
         given = {
             key: str(value) if isinstance(value, Path) else value
@@ -52,10 +57,11 @@ class DataSource:
             recorded = asdict(replace(earlier, ratings=None, rating_scale=None))
             if "ratings" in given:
                 recorded = {"earlier_photos": [str(f.absolute()) for f in earlier.photo_folders()]}
+                recorded["features"] = earlier.features
             elif earlier.ratings and earlier.images:  # That may hold the rated photos alone.
                 recorded["earlier_photos"] = [earlier.images]
         found = replace(cls(**recorded | given), left_out=())
-        if not (found.path or (found.ratings and origin)):
+        if not (found.path or (found.ratings and trained)):
             raise InputError("Give DATA: a file of captions or texts, or the folder that holds it.")
         if found.rating_scale and not found.ratings:
             raise InputError("--rating-scale has no effect without --ratings. Leave it out.")
@@ -65,7 +71,11 @@ class DataSource:
 
     @classmethod
     def of_run(
-        cls, run: RunFolder, data: str | Path | None, images: str | Path | None
+        cls,
+        run: RunFolder,
+        data: str | Path | None,
+        images: str | Path | None,
+        features: str | Path | None = None,
     ) -> "DataSource":
         """A run's own, or the same where it has moved to."""
         source = cls(**run.header()["data"])
@@ -75,10 +85,11 @@ class DataSource:
             raise InputError(f"{run.path} was trained on ratings alone. Give --data to score it.")
         elif not Path(source.path).exists():
             raise InputError(f"The run's data is no longer at {source.path}. Give it with --data.")
-        return replace(source, images=str(images)) if images else source
+        places = {"images": images, "features": features}
+        return cls(**vars(source) | {key: str(place) for key, place in places.items() if place})
 
     def as_json(self) -> dict[str, Any]:
-        places = {key: vars(self)[key] for key in ("path", "images", "ratings")}
+        places = {key: vars(self)[key] for key in ("path", "images", "features", "ratings")}
         return asdict(self) | {key: str(Path(p).absolute()) for key, p in places.items() if p}
 
     def photo_folders(self) -> list[Path]:
@@ -92,7 +103,7 @@ class DataSource:
         return Columns(self.source, tuple(self.targets))
 
     def task(self) -> Task:
-        if self.images or not self.path:
+        if self.images or self.features or not self.path:
             return CAPTIONS
         return task_of(Path(self.path), self._columns, self.encoding)
 
@@ -109,11 +120,18 @@ class DataSource:
         path, images = Path(self.path), Path(self.images) if self.images else None
         options = recipe.data.model_dump(exclude={"max_tokens"}, exclude_none=True)
         options |= {"encoding": self.encoding, "not_held_out": self.not_held_out}
-        if recipe.task is CAPTIONS:
-            partly = bool(images and (self.ratings or self.earlier_photos))
-            dataset = load_dataset(path, images, self._columns, partly=partly, **options)
-        else:
-            dataset = load_corpus(path, recipe.task, self._columns, **options)
+        try:
+            if recipe.task is CAPTIONS:
+                options["partly"] = bool(images and (self.ratings or self.earlier_photos))
+                options["features"] = Path(self.features) if self.features else None
+                dataset = load_dataset(path, images, self._columns, **options)
+            else:
+                dataset = load_corpus(path, recipe.task, self._columns, **options)
+        except NoReferences:
+            if recipe.needs_references or self.targets or self.features or recipe.task.constrained:
+                raise
+            options = {key: options[key] for key in ("encoding", "split_seed", "not_held_out")}
+            dataset = load_unreferenced(path, recipe.task, images, self.source, **options)
         return self.without_left_out(dataset, recipe.task)
 
     def without_left_out(self, dataset: Dataset, task: Task) -> Dataset:
@@ -131,16 +149,14 @@ class DataSource:
         return checked_splits(Path(self.path or ""), splits, notes, task.item, shrunk=True)
 
 
-def content_of(example: Example, features: FeatureCache | None) -> bytes:
+def content_of(example: Example, features: PhotoSet | None) -> bytes:
     """A digest of the input: its photo, or its text."""
     if features:
         return features.digests[example.photo]
-    return hashlib.sha256(example.text.encode()).digest()[:KEY_BYTES]
+    return digest_of(example.text.encode())
 
 
-def fingerprint(
-    examples: Sequence[Example], features: FeatureCache | None, rated: bool = False
-) -> str:
+def fingerprint(examples: Sequence[Example], features: PhotoSet | None, rated: bool = False) -> str:
     """Changes with any id, reference or input, and not with where the files are."""
     total = hashlib.sha256()
     for example in examples:

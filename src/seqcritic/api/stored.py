@@ -9,22 +9,31 @@ from torch import Tensor
 
 from seqcritic.api.scoring import run_frequencies
 from seqcritic.data.features import FeatureCache
+from seqcritic.data.photo_set import PhotoSet
+from seqcritic.data.precomputed import PRECOMPUTED, Precomputed
 from seqcritic.data.subwords import Subwords
 from seqcritic.data.transitions import Transitions
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
+from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile, write_json, write_text
 from seqcritic.formats.run import RunFolder, split_stage
-from seqcritic.formats.tasks import PARSING, TEXT, WORD_ORDERING
+from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING
 from seqcritic.metrics.cider import CiderD
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
+from seqcritic.models.hub import HubModel
 from seqcritic.models.lstm import Lstm
+from seqcritic.models.pretrained.base import Pretrained
+from seqcritic.models.pretrained.settings import PretrainedModel
+from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.models.readers import LstmReader, PhotoReader, Reader, TransformerReader
 from seqcritic.models.transformer import Transformer
 from seqcritic.rewards.base import InputMetrics
 from seqcritic.training.checkpoint import load_tensors
 from seqcritic.training.recipe import Model, Recipe, load_recipe
+
+AnyPolicy = Transformer | Lstm | Pretrained
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,9 @@ class StoredStage:
     def recipe(self) -> Recipe:
         return load_recipe(self.run.recipe_file)
 
-    def vocabulary(self) -> Vocabulary:
+    def vocabulary(self) -> Vocabulary | HubTokenizer:
+        if isinstance(model := self.recipe().model, PretrainedModel):
+            return HubTokenizer(stored_hub(self.run), model)
         return stored_vocabulary(self.run)
 
     @property
@@ -57,12 +68,13 @@ class StoredStage:
         exact = self.recipe().general.precision == "fp32"
         return Hardware.choose(device, "fp32" if exact else "auto")
 
-    def policy(self, hardware: Hardware) -> tuple[Transformer | Lstm, FeatureCache | None]:
-        model, weights = self.recipe().model, self.weights()
-        features = open_features(model, hardware, self.run)
-        policy = build_model(model, self.vocabulary(), features, _feature_shape(weights))
+    def policy(self, hardware: Hardware) -> tuple[AnyPolicy, PhotoSet | None]:
+        recipe, weights = self.recipe(), self.weights()
+        shape = feature_shape(weights)
+        photos = open_photos(recipe, hardware, self.run, shape)
+        policy = build_model(recipe.model, self.vocabulary(), hardware, photos, shape)
         policy.load_state_dict(weights)
-        return policy.to(hardware.device).eval(), features
+        return policy.eval(), photos
 
 
 def stored_vocabulary(run: RunFolder) -> Vocabulary:
@@ -72,35 +84,57 @@ def stored_vocabulary(run: RunFolder) -> Vocabulary:
     return kind(TextFile(run.vocabulary_file).json())
 
 
-def store_vocabulary(run: RunFolder, vocabulary: Vocabulary) -> None:
-    if isinstance(vocabulary, Subwords):
+def stored_hub(run: RunFolder) -> HubModel:
+    """The pretrained model that a run began with: its own copy, or the same commit on the hub."""
+    pinned = run.header()["pretrained"]
+    if not pinned["name"] and not run.base_folder.is_dir():
+        raise InputError(f"{run.base_folder} is missing. Copy the run's folder again, whole.")
+    return HubModel(pinned["name"] or str(run.base_folder), pinned["revision"], text=True)
+
+
+def store_vocabulary(run: RunFolder, vocabulary: Vocabulary | HubTokenizer) -> None:
+    if isinstance(vocabulary, HubTokenizer):
+        if vocabulary.hub.is_local:  # No hub could supply it on another machine.
+            vocabulary.hub.copy_to(run.base_folder)
+    elif isinstance(vocabulary, Subwords):
         write_text(run.subwords_file, vocabulary.model.to_str())
     else:
         write_json(run.vocabulary_file, vocabulary.words)
 
 
-def open_features(
-    model: Model, hardware: Hardware, earlier: RunFolder | None
-) -> FeatureCache | None:
+def open_photos(
+    recipe: Recipe, hardware: Hardware, earlier: RunFolder | None, shape: Sequence[int] | None
+) -> PhotoSet | None:
     """None for text. A resumed or continued run keeps its encoder, even if the hub has moved on."""
-    if model.encoder is None or model.grid is None:
+    if recipe.task is not CAPTIONS:
         return None
+    if isinstance(model := recipe.model, PretrainedModel):
+        return PhotoSet()
+    if model.encoder == PRECOMPUTED:
+        return Precomputed(shape[1] if shape else None)
+    assert model.encoder and model.grid
     pinned = (earlier.header()["encoder"] if earlier else None) or {}
     revision = pinned["revision"] if pinned.get("name") == model.encoder else None
     return FeatureCache(open_encoder(model.encoder, model.grid, hardware, revision))
 
 
 def build_model(
-    settings: Model,
-    vocabulary: Vocabulary,
-    features: FeatureCache | None = None,
+    settings: Model | PretrainedModel,
+    vocabulary: Vocabulary | HubTokenizer,
+    hardware: Hardware,
+    features: PhotoSet | None = None,
     shape: Sequence[int] | None = None,  # Of one photo's features.
-) -> Transformer | Lstm:
+) -> AnyPolicy:
+    if isinstance(vocabulary, HubTokenizer):
+        from seqcritic.models.pretrained.loading import load_pretrained
+
+        return load_pretrained(vocabulary, hardware)
+    assert isinstance(settings, Model)
     keys = {"layers", "width", "heads", "feedforward", "dropout"}
     sizes = settings.model_dump(include=keys, exclude_none=True)
     depth = settings.encoder_layers or 0
     reader: Reader
-    if features:
+    if isinstance(features, FeatureCache | Precomputed):
         reader = PhotoReader(features, shape or features.shape, settings.width)
     elif settings.kind == "lstm":
         reader = LstmReader(vocabulary, depth, settings.width)
@@ -108,10 +142,11 @@ def build_model(
         reader = TransformerReader(
             vocabulary, depth, settings.width, settings.heads, sizes["feedforward"]
         )
-    return (Lstm if settings.kind == "lstm" else Transformer)(vocabulary, reader, **sizes)
+    model = (Lstm if settings.kind == "lstm" else Transformer)(vocabulary, reader, **sizes)
+    return model.to(hardware.device)
 
 
-def _feature_shape(weights: dict[str, Tensor]) -> tuple[int, int] | None:
+def feature_shape(weights: dict[str, Tensor]) -> tuple[int, int] | None:
     if "reader.regions" not in weights:
         return None
     return weights["reader.regions"].size(0), weights["reader.project.weight"].size(1)

@@ -75,6 +75,7 @@ def create_study(
 
 
 def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
+    from seqcritic.api.coherence import check_places
     from seqcritic.api.source import DataSource, fingerprint
     from seqcritic.training.recipe import load_recipe
 
@@ -85,8 +86,9 @@ def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
     name = SPLIT_NAMES.get(split.lower()) if split else headline_split(result)
     if run.task() is PARSING:
         raise InputError(f"{run.path} writes trees, and the app shows text. Use score instead.")
-    if images and run.task() is not CAPTIONS:
-        raise InputError(f"--images has no effect on {run.path}, which reads text. Leave it out.")
+    if run.header()["data"]["features"]:
+        raise InputError(f"{run.path} knows no photos. Give its outputs as a file, with --images.")
+    check_places(load_recipe(run.recipe_file), images, None)
     if not name or name not in result["splits"]:
         raise InputError(
             f"{run.path} keeps outputs for {' and '.join(result['splits'])} only. For other "

@@ -1,20 +1,22 @@
 """`load`, `generate` and `evaluate`: a finished stage at work."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqcritic.api.coherence import check_places
 from seqcritic.api.estimators import load_estimator, with_quality
-from seqcritic.api.plugins import own_constraints
+from seqcritic.api.plugins import Rewards, named_rewards, own_constraints, own_functions
 from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource, content_of, fingerprint
 from seqcritic.api.stored import StoredStage, mbr_metrics
+from seqcritic.data.precomputed import Precomputed
 from seqcritic.errors import InputError
 from seqcritic.formats.example import SPLIT_NAMES, Example, Id
 from seqcritic.formats.files import TextFile, write_text
-from seqcritic.formats.inputs import read_photos, read_texts
+from seqcritic.formats.inputs import read_features, read_photos, read_texts
 from seqcritic.formats.outputs import (
     NOT_PLAIN_TEXT,
     ROW_SUFFIXES,
@@ -28,13 +30,14 @@ from seqcritic.formats.outputs import (
 from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
-from seqcritic.metrics.names import QUALITY, metric_names
+from seqcritic.metrics.names import IMAGE_TEXT, QUALITY, is_own, metric_names, needs_references
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import Decoder, frozen_copy
 from seqcritic.progress import say
-from seqcritic.rewards.base import InputMetrics
+from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.rewards.estimator import Estimator
 from seqcritic.rewards.image_text import PhotoMetrics
+from seqcritic.rewards.own import with_own
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.ensemble import Ensemble
@@ -108,6 +111,7 @@ class TrainedModel:
         *,
         out: str | Path | None = None,
         images: str | Path | None = None,
+        features: str | Path | None = None,
         encoding: str = "utf-8",
         seed: int | None = None,
         n_best: int | None = None,
@@ -131,8 +135,8 @@ class TrainedModel:
             files = [item for item in items if isinstance(item, Path)]
             files += DataSource(**self.run.header()["data"]).files(self.task)
             check_target(target, self._suffixes(target, n_best), [*files, *self._own_files])
-        examples = self._read(items, images, encoding)
-        input_metrics = self._input_metrics([settings.mbr])
+        examples = self._read(items, images, features, encoding)
+        input_metrics = self._input_metrics([], settings, decoding)
         self.prepare(examples)
         found = self._decode(
             examples, settings, seed, input_metrics, 1 if n_best is None else n_best
@@ -158,23 +162,36 @@ class TrainedModel:
         *,
         data: str | Path | None = None,
         images: str | Path | None = None,
-        metrics: str | Iterable[str] | None = None,
+        features: str | Path | None = None,
+        metrics: Rewards | None = None,
         per_item: str | Path | None = None,
         beam: int | None = None,
         **decoding: Any,
     ) -> Scores:
         """Decode and score a split: by default test or, where there is none, validation."""
-        settings, source = self._settings(beam, decoding), DataSource.of_run(self.run, data, images)
-        metrics = metric_names(self.task.metrics if metrics is None else metrics)
-        check_metrics(metrics, self.task)
-        self._check_images(images)
+        check_places(self.recipe, images, features)
+        settings = self._settings(beam, decoding)
+        source = DataSource.of_run(self.run, data, images, features)
+        asked, functions = named_rewards(
+            metrics.split(",") if isinstance(metrics, str) else metrics
+        )
+        names = metric_names(self.task.metrics if metrics is None else asked)
+        check_metrics(names, self.task)
         splits = source.load(self.recipe).splits
+        if not splits["train"][0].references and any(map(needs_references, names)):
+            raise InputError(
+                "This data has no references. Name a reward that needs none, as in "
+                "--metrics module:function."
+            )
         name = SPLIT_NAMES.get(split.lower()) if split else list(splits)[-1]
         if name not in splits:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
         if per_item:
             check_per_item(Path(per_item), [*source.files(self.task), *self._own_files])
-        examples, input_metrics = splits[name], self._input_metrics([*metrics, settings.mbr])
+        examples, input_metrics = (
+            splits[name],
+            self._input_metrics(names, settings, decoding, functions),
+        )
         self.prepare(examples)
         if fingerprint(examples, self._features) != self.run.header()["splits"].get(name):
             if not data:
@@ -188,7 +205,7 @@ class TrainedModel:
         say(f"Scoring the {self.stage} stage on the {name} split.")
         found = self._decode(examples, settings, self.recipe.general.seed, input_metrics, 1)
         texts = [candidates[0].text for candidates in found]
-        scores = Evaluation(examples, splits["train"], metrics, input_metrics)(texts)
+        scores = Evaluation(examples, splits["train"], names, input_metrics)([c[0] for c in found])
         if per_item:
             rows = rows_of([example.id for example in examples], texts, self.task)
             write_per_item(Path(per_item), rows, scores)
@@ -223,16 +240,18 @@ class TrainedModel:
         return [".txt", *ROW_SUFFIXES, *[suffix] * (plain and self.task is not CAPTIONS)]
 
     def _read(
-        self, items: list[str | Path], images: str | Path | None, encoding: str
+        self,
+        items: list[str | Path],
+        images: str | Path | None,
+        features: str | Path | None,
+        encoding: str,
     ) -> list[Example]:
-        if self.task is CAPTIONS:
-            return read_photos(list(map(Path, items)), Path(images) if images else None, encoding)
-        self._check_images(images)
-        return read_texts(items, self.task, encoding)
-
-    def _check_images(self, images: str | Path | None) -> None:
-        if images and self.task is not CAPTIONS:
-            raise InputError("--images has no effect on a run that reads text. Leave it out.")
+        check_places(self.recipe, images, features)
+        if self.task is not CAPTIONS:
+            return read_texts(items, self.task, encoding)
+        read = read_features if isinstance(self._features, Precomputed) else read_photos
+        place = images or features
+        return read(list(map(Path, items)), Path(place) if place else None, encoding)
 
     def _ids(self, examples: Sequence[Example]) -> list[Id]:
         """A photo of the run's data gets the id that the data gave it."""
@@ -245,8 +264,23 @@ class TrainedModel:
         """The quality estimator that a ratings-on-policy stage fitted."""
         return load_estimator(self.run, frozen_copy(self.policy), self.hardware)[0]
 
-    def _input_metrics(self, wanted: list[str | None]) -> InputMetrics:
-        metrics = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+    def _input_metrics(
+        self,
+        names: Sequence[str],
+        settings: Decoding,
+        asked: Mapping[str, Any],  # The decoding keys that the caller gave.
+        functions: Mapping[str, Reward] | None = None,
+    ) -> InputMetrics:
+        wanted = [*names, settings.mbr]
+        if settings.mbr and is_own(settings.mbr) and not asked.get("mbr"):
+            raise InputError(
+                f"{self.run.path} decodes with {settings.mbr}, and code that a run names is never "
+                f"imported. Give --mbr {settings.mbr} yourself, or another search such as --beam 3."
+            )
+        if IMAGE_TEXT in wanted and isinstance(self._features, Precomputed):
+            raise InputError(f"{IMAGE_TEXT} needs photos, and this model reads features.")
+        photos = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
+        metrics = with_own(photos, own_functions(wanted, functions or {}))
         return with_quality(metrics, self.estimator()) if QUALITY in wanted else metrics
 
     def _decode(

@@ -1,19 +1,25 @@
 """`train`: from data as it came, stage by stage, to a report."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from seqcritic.api.coherence import inherit
 from seqcritic.api.job import plan
-from seqcritic.api.plugins import own_constraints
+from seqcritic.api.plugins import Rewards, named_rewards, own_constraints, own_functions
 from seqcritic.api.reporting import report
 from seqcritic.api.source import DataSource
 from seqcritic.api.stages import train_stages
-from seqcritic.api.stored import StoredStage
+from seqcritic.api.start import Start
+from seqcritic.data.precomputed import PRECOMPUTED
+from seqcritic.errors import InputError
 from seqcritic.formats.run import RunFolder
+from seqcritic.models.pretrained.settings import Family, PretrainedModel
+from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.progress import say
 from seqcritic.search.constraints import MakeConstraint
-from seqcritic.training.recipe import Overrides, load_recipe
+from seqcritic.training.recipe import Overrides, Recipe, load_recipe
 
 
 def train(
@@ -21,6 +27,7 @@ def train(
     out: str | Path,
     *,
     images: str | Path | None = None,
+    features: str | Path | None = None,
     source: str | None = None,
     target: str | Sequence[str] = (),
     encoding: str | None = None,
@@ -29,6 +36,7 @@ def train(
     ratings: str | Path | None = None,
     rating_scale: str | None = None,
     overrides: Overrides = (),
+    reward: Rewards | None = None,
     constraints: Iterable[str | MakeConstraint] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Train into the folder `out`, or resume there, and return each stage's results.
@@ -36,27 +44,71 @@ def train(
     Without `data`, it is the data of the run in `out` or, failing that, of `start_from`; but
     `ratings` with no `data` are trained on alone. Without `recipe`, the kind of data picks one.
     """
-    run = RunFolder(out)
-    origin = StoredStage.find(start_from) if start_from else None
-    earlier = run if run.is_started else origin.run if origin else None
-    given = {"path": data, "images": images, "source": source, "encoding": encoding}
-    given |= {"ratings": ratings, "rating_scale": rating_scale}
+    run, start = RunFolder(out), Start.find(start_from)
+    origin_run = start.origin.run if start.origin else None
+    given = {"path": data, "images": images, "features": features, "source": source}
+    given |= {"encoding": encoding, "ratings": ratings, "rating_scale": rating_scale}
     targets = {"targets": [target] if isinstance(target, str) else list(target)}
-    where = DataSource.of(given | targets, run, origin.run if origin else None)
-    task = earlier.task() if earlier and (origin or not data) else where.task()
-    settings = load_recipe(
-        recipe or ("ratings" if origin and where.ratings else task.recipe), overrides, task
-    )
-    own = own_constraints(constraints, origin.run if origin else None)
-    job = plan(settings, where, origin, run, own)
+    where = DataSource.of(given | targets, run, origin_run, trained=bool(start_from))
+    weights, functions = named_rewards(reward)
+    settings, tokenizer = _settle(recipe, overrides, weights, where, start, run, bool(data))
+    rewards = own_functions([*settings.metrics, settings.decoding.mbr], functions)
+    own = own_constraints(constraints, origin_run)
+    job = plan(settings, where, start.origin, run, own, rewards, tokenizer)
+
+    team = job.hardware.team
     job.check(run)
     for note in job.header["notes"]:
         say(note)
     if job.features:
-        job.features.fill()
-    with run.locked():
-        job.check(run)  # Another command may have taken the folder meanwhile.
-        job.record(run)
+        job.features.fill(team)
+    with ExitStack() as held:
+
+        def claim() -> None:
+            held.enter_context(run.locked())
+            job.check(run)  # Another command may have taken the folder meanwhile.
+            job.record(run)
+
+        team.first(claim)
+        if not all(team.gather(run.is_started and run.header()["splits"] == job.header["splits"])):
+            raise InputError(f"Not all processes see the same data and {out}. Use a shared disk.")
         train_stages(job, run)
-        report(run.path)
+        team.first(lambda: report(run.path))
     return run.results()
+
+
+def _settle(
+    name: str | Path | None,
+    overrides: Overrides,
+    reward: dict[str, float],
+    where: DataSource,
+    start: Start,
+    run: RunFolder,
+    new_data: bool,
+) -> tuple[Recipe, HubTokenizer | None]:
+    """The recipe, fitted to what it starts from, and a pretrained model's tokenizer."""
+    origin, keys = start.origin, start.model_keys()
+    earlier = run if run.is_started else origin.run if origin else None
+    hub = start.hub(keys["name"], run) if keys else None
+    if hub:
+        task = Family.of(hub).task
+    else:
+        task = earlier.task() if earlier and (origin or not new_data) else where.task()
+    if where.features and not hub:
+        keys = {"encoder": PRECOMPUTED}
+    usual = "ratings" if (origin or hub) and where.ratings else "fine-tune" if hub else task.recipe
+    recipe = load_recipe(name or usual, overrides, task, keys, reward)
+    if origin:
+        inherit(recipe, origin, same_lengths=not where.path)
+        say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
+    if not isinstance(model := recipe.model, PretrainedModel):
+        return recipe, None
+    if start.name and model.name != PretrainedModel(name=start.name).name:
+        raise InputError(f"--from is {start.name}, and model.name is {model.name}. Leave one out.")
+    tokenizer = HubTokenizer(hub or start.hub(model.name, run), model)
+    if (family := tokenizer.family).task is not recipe.task:
+        raise InputError(
+            f"{model.name} is {family.value}, for the {family.task.name} task, and this is "
+            f"{recipe.task.name}. Choose another model or recipe."
+        )
+    return recipe, tokenizer

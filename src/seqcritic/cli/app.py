@@ -13,7 +13,7 @@ import seqcritic
 from seqcritic.cli import display, rate
 from seqcritic.cli import options as o
 from seqcritic.errors import InputError
-from seqcritic.progress import say
+from seqcritic.progress import is_first_process, say
 
 app = typer.Typer(
     help="Train text generators on what they are judged by.",
@@ -52,6 +52,7 @@ def train(
     out: Annotated[Path, Option(metavar="RUN", help="The same line again resumes it.")],
     data: Annotated[Path | None, Argument(help="Captions or texts: a file, or its folder.")] = None,
     images: o.Images = None,
+    features: o.Features = None,
     source: Annotated[
         str | None, Option(metavar="NAME", help="The input's column, or its files' suffix.")
     ] = None,
@@ -62,12 +63,16 @@ def train(
         str | None, Option(metavar="NAME|FILE.toml", help="Default: by the kind of data.")
     ] = None,
     start_from: Annotated[
-        str | None, Option("--from", metavar="RUN[:STAGE]", help="Start from these weights.")
+        str | None,
+        Option("--from", metavar="RUN[:STAGE]|MODEL", help="A run, or a Hugging Face model."),
     ] = None,
     ratings: Annotated[
         Path | None, Option(metavar="FILE", help="Rated outputs, or a study.")
     ] = None,
     rating_scale: Annotated[str | None, Option(metavar="WORST..BEST", help="As in 1..5.")] = None,
+    reward: Annotated[
+        list[str] | None, Option(metavar="METRIC|MODULE:FUNCTION", help="Can repeat; they add up.")
+    ] = None,
     sets: o.Sets = None,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="Of text files. Default: utf-8.")
@@ -79,6 +84,7 @@ def train(
         data,
         out,
         images=images,
+        features=features,
         source=source,
         target=target or (),
         encoding=encoding,
@@ -87,9 +93,11 @@ def train(
         ratings=ratings,
         rating_scale=rating_scale,
         overrides=sets or (),
+        reward=reward,
         constraints=constraints or None,
     )
-    display.results(out, results)
+    if is_first_process():
+        display.results(out, results)
 
 
 @app.command()
@@ -110,6 +118,7 @@ def generate(
     n_best: Annotated[int | None, Option(help="This many outputs each, with scores.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
     images: o.Images = None,
+    features: o.Features = None,
     encoding: o.Encoding = "utf-8",
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
@@ -118,7 +127,14 @@ def generate(
 ) -> None:
     """Caption photos, or write an output for each line of text."""
     found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).outputs(
-        inputs, out=out, images=images, encoding=encoding, seed=seed, n_best=n_best, **decoding
+        inputs,
+        out=out,
+        images=images,
+        features=features,
+        encoding=encoding,
+        seed=seed,
+        n_best=n_best,
+        **decoding,
     )
     if out:
         say(f"Wrote {len(found.rows):,} output(s) to {out}.")
@@ -139,6 +155,7 @@ def evaluate(
     per_item: o.PerItem = None,
     data: Annotated[Path | None, Option(help="The data, if it has moved.")] = None,
     images: o.Images = None,
+    features: o.Features = None,
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
     constraints: o.Constraints = None,
@@ -146,7 +163,13 @@ def evaluate(
 ) -> None:
     """Decode a split of a run's data and score it."""
     scores = seqcritic.load(run, stage, device, ensemble or (), constraints or None).evaluate(
-        split, data=data, images=images, metrics=metrics, per_item=per_item, **decoding
+        split,
+        data=data,
+        images=images,
+        features=features,
+        metrics=metrics,
+        per_item=per_item,
+        **decoding,
     )
     display.scores(scores, as_json)
 
@@ -189,6 +212,19 @@ def report(
     print(seqcritic.report(*runs, out=out))
 
 
+@app.command()
+@o.sharing(o.decoding)
+def export(
+    run: o.Run,
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    stage: o.Stage = None,
+    constraints: o.Constraints = None,
+    **decoding: Any,
+) -> None:
+    """Write a fine-tuned Hugging Face model as a folder that transformers loads."""
+    seqcritic.export(run, out, stage, constraints=constraints or None, **decoding)
+
+
 def main() -> None:
     # Redirected on Windows, stdout would otherwise be in a code page that lacks most scripts.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
@@ -199,5 +235,5 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:  # OSError: a full disk, a read-only folder.
-        say(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)  # From whichever process met it.
         sys.exit(2)

@@ -14,8 +14,11 @@ Outputs = Annotated[Path, Argument(help="COCO results, a table, CoNLL-U, or one 
 Refs = Annotated[list[Path] | None, Option(metavar="FILE", help="References; can repeat.")]
 Stage = Annotated[str | None, Option(metavar="NAME", help="Default: the last stage.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are.")]
+Features = Annotated[
+    Path | None, Option(metavar="PATH", help="In the place of photos: .npy, .npz or HDF5.")
+]
 Encoding = Annotated[str, Option(metavar="NAME", help="Of text files with no byte-order mark.")]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, …")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, mps, cuda, cuda:1, …")]
 Metrics = Annotated[str | None, Option(metavar="NAMES", help="Separated by commas.")]
 Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
 PerItem = Annotated[Path | None, Option(metavar="FILE", help="Item scores, as .csv or .jsonl.")]

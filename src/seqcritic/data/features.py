@@ -3,25 +3,24 @@
 import os
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
-from seqcritic.errors import InputError, some
+from seqcritic.data.digests import KEY_BYTES, cache_folder
+from seqcritic.data.photo_set import PhotoSet
+from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import TextFile, write_json
-from seqcritic.formats.photos import digest, open_photo
+from seqcritic.formats.files import TextFile, write_json, writing
+from seqcritic.formats.photos import open_photo
 from seqcritic.progress import track
+from seqcritic.team import ALONE, Team
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-KEY_BYTES = 16
 PHOTOS_PER_BATCH = 8
 
 
@@ -38,21 +37,17 @@ class ImageEncoder(Protocol):
         """Features, [images, tokens, width]."""
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("SEQCRITIC_CACHE") or user_cache_path("seqcritic"))
-
-
-class FeatureCache:
+class FeatureCache(PhotoSet):
     """Two files that only grow: `rows.bin`, and in `keys.bin` a content digest for each row.
 
     A row is on disk before its key is, so a kill at any point leaves a valid cache.
     """
 
     def __init__(self, encoder: ImageEncoder) -> None:
-        self.encoder = encoder
+        super().__init__()
+        self.encoder, self.revision = encoder, encoder.revision
         self.folder = cache_folder() / "features" / encoder.key
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.digests: dict[Path, bytes] = {}
         self.shape: tuple[int, ...] = ()  # [tokens, width]
         self._row_of: dict[bytes, int] = {}
         self._count = 0
@@ -63,44 +58,30 @@ class FeatureCache:
         return self._rows[[self._row_of[self.digests[example.photo]] for example in examples]]
 
     def check(self, examples: Sequence[Example]) -> None:
-        """Take each photo's digest, and refuse all unreadable ones in one message."""
         self._catch_up()
+        super().check(examples)
 
-        def problem(example: Example) -> str | None:
-            try:
-                key = self.digests[example.photo] = digest(example.photo)
-                if key not in self._row_of:
-                    open_photo(example.photo, at_least=32)
-            except (InputError, OSError) as error:
-                return f"{example.place}: {error}" if example.place else str(error)
-            return None
+    def _was_read(self, key: bytes) -> bool:
+        return key in self._row_of
 
-        problems: list[str] = []
-        with track("Checking photos", len(examples)) as advance, ThreadPoolExecutor(4) as pool:
-            for start in range(0, len(examples), 256):
-                chunk = examples[start : start + 256]
-                problems += filter(None, pool.map(problem, chunk))
-                advance(len(chunk))
-        if problems:
-            listed = some(problems, 50, "\n  ")
-            raise InputError(
-                f"Unreadable photos ({len(problems):,}). Replace them or leave them out:\n"
-                f"  {listed}"
-            )
-
-    def fill(self) -> None:
+    def fill(self, team: Team = ALONE) -> None:
         """Encode the checked photos that the cache lacks."""
         paths = {key: path for path, key in self.digests.items() if key not in self._row_of}
         keys = list(paths)
-        with track("Encoding photos", len(keys)) as advance:
-            for start in range(0, len(keys), PHOTOS_PER_BATCH):
-                batch = keys[start : start + PHOTOS_PER_BATCH]
-                # Another command may be filling the same cache.
-                if wanted := [key for key in batch if key not in self._row_of]:
-                    rows = self.encoder([open_photo(paths[key]) for key in wanted])
-                    self._check_space(rows[0].nbytes * (len(keys) - start))
-                    self._append(wanted, rows)
-                advance(len(batch))
+        batches = [keys[i : i + PHOTOS_PER_BATCH] for i in range(0, len(keys), PHOTOS_PER_BATCH)]
+        # First each process's share, then what is left: another machine may have its own cache.
+        for own in (team.share(batches), batches):
+            team.gather(None)
+            self._catch_up()
+            own = [batch for batch in own if not all(map(self._was_read, batch))]
+            with track("Encoding photos", sum(map(len, own))) as advance:
+                for done, batch in enumerate(own):
+                    # Another command may be filling the same cache.
+                    if wanted := [key for key in batch if key not in self._row_of]:
+                        rows = self.encoder([open_photo(paths[key]) for key in wanted])
+                        self._check_space(rows[0].nbytes * (len(keys) - done * PHOTOS_PER_BATCH))
+                        self._append(wanted, rows)
+                    advance(len(batch))
         self._rows = np.memmap(
             self.folder / "rows.bin", np.float16, "r", shape=(self._count, *self.shape)
         )
@@ -132,7 +113,7 @@ class FeatureCache:
         return 2 * self.shape[0] * self.shape[1]
 
     def _append(self, keys: list[bytes], rows: NDArray[np.float16]) -> None:
-        with FileLock(self.folder / "lock"):
+        with writing(self.folder), FileLock(self.folder / "lock"):
             if not self.shape:
                 write_json(self.folder / "shape.json", rows.shape[1:])
             self._catch_up()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.captions import Columns, Entry, read_keyed
@@ -15,7 +15,7 @@ from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import find_layout
 from seqcritic.formats.pairs import for_text, is_json_layout, read_pairs, text_rows
 from seqcritic.formats.parallel import checked_lines, matching_lines
-from seqcritic.formats.photos import is_photo_name
+from seqcritic.formats.photos import alias
 from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
 
 
@@ -139,13 +139,13 @@ def _by_id(entries: list[Entry], items: dict[Id, Entry]) -> Aligned:
     aliases = defaultdict(list)
     if any(entry.id not in items for entry in entries):
         for item in items.values():
-            for alias in {_alias(item.id), _alias(item.name)}:
-                aliases[alias].append(item)
+            for key in {alias(item.id), alias(item.name)}:
+                aliases[key].append(item)
 
     matched: dict[Id, Entry] = {}
     unmatched = []
     for entry in entries:
-        found = [items[entry.id]] if entry.id in items else aliases.get(_alias(entry.id), [])
+        found = [items[entry.id]] if entry.id in items else aliases.get(alias(entry.id), [])
         if not found:
             unmatched.append(entry)
         elif len(found) > 1:
@@ -173,10 +173,3 @@ def _by_id(entries: list[Entry], items: dict[Id, Entry]) -> Aligned:
         names=[item.name for item in covered],
         notes=[note] if len(covered) < len(items) else [],
     )
-
-
-def _alias(name: Id) -> str:
-    """42, 0042, 42.jpg and val/0042.jpg may all mean one image."""
-    path = PurePosixPath(str(name).replace("\\", "/"))
-    short = path.stem if is_photo_name(path.name) else str(name)
-    return short.lstrip("0") if short.isdigit() else short

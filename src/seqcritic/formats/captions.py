@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from seqcritic.errors import InputError, some
+from seqcritic.errors import InputError, NoReferences, some
 from seqcritic.formats.example import SPLIT_NAMES, Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import is_photo_name
@@ -47,6 +47,7 @@ class Columns:
     usual_sources: tuple[str, ...] = IMAGE_COLUMNS
     usual_targets: tuple[str, ...] = CAPTION_COLUMNS
     remedy: str = "Rename them, or name them with --source and --target."
+    alone: bool = False  # The input, with no references.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "targets", tuple(self.targets))  # To be hashable.
@@ -57,6 +58,8 @@ class Columns:
         wanted = [column_key(self.source)] if self.source else self.usual_sources
         image = next((by_key[key] for key in wanted if key in by_key), None)
         captions: list[str] = []
+        if self.alone:
+            return (image, captions) if image else None
         if not self.targets:
             for word in self.usual_targets:
                 usual = re.compile(rf"{word}s?_?\d*")
@@ -75,10 +78,10 @@ class Columns:
 
     def not_found(self, place: str, names: Sequence[str]) -> InputError:
         usual = "image" if "image" in self.usual_sources else self.usual_sources[0]
-        return InputError(
-            f"{place}: expected the columns {self.source or usual} and "
-            f"{some(self.targets) or self.usual_targets[0]}, found "
-            f"{some([name[:40] for name in names], 12)}. {self.remedy}"
+        targets = f" and {some(self.targets) or self.usual_targets[0]}" * (not self.alone)
+        return NoReferences(
+            f"{place}: expected the column{'s' * bool(targets)} {self.source or usual}{targets}, "
+            f"found {some([name[:40] for name in names], 12)}. {self.remedy}"
         )
 
     def no_header(self, file: TextFile) -> InputError:
@@ -123,7 +126,9 @@ def read_records(file: TextFile, columns: Columns) -> Iterator[tuple[str, dict[s
         return _listed(file.json(), f"{file.path}: ")
     if file.suffix in (".jsonl", ".ndjson"):
         return _json_lines(file)
-    table = read_table(file, lambda header: columns.find(header) is not None)
+    table = read_table(
+        file, lambda header: len(header) > 1 - columns.alone and bool(columns.find(header))
+    )
     return None if table is None else ((f"{file.path}:{n}", row) for n, row in table)
 
 

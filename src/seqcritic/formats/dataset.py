@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
+from seqcritic.formats.arrays import ArrayFinder
 from seqcritic.formats.captions import Columns, Entry, read_captions
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile
@@ -49,10 +50,11 @@ def load_dataset(
     split_seed: int = 0,
     not_held_out: Collection[Id] = (),
     partly: bool = False,  # Whether photos that `images` lacks may be in the data's own folder.
+    features: Path | None = None,  # In the place of photos.
 ) -> Dataset:
     """The images in `not_held_out` train, whatever split the data gives them."""
     layout = find_layout(data)
-    finder = PhotoFinder(images or layout.root)
+    finder = ArrayFinder(features) if features else PhotoFinder(images or layout.root)
     own = PhotoFinder(layout.root) if partly else finder
     by_path: dict[Path, Entry] = {}
     missing, uncaptioned = [], []
@@ -62,6 +64,8 @@ def load_dataset(
             uncaptioned.append(entry.name)
             continue
         path = finder.find(entry.name, entry.place, near)
+        if path is None and features:  # COCO's are usually named by id.
+            path = finder.find(str(entry.id), entry.place)
         if path is None and own is not finder:
             path = own.find(entry.name, entry.place, file.parent)
         if path is None:
@@ -108,7 +112,7 @@ def _tolerate(missing: list[Entry], found: int, max_missing: float, folder: Path
         raise InputError(
             f"{len(missing):,} of {total:,} photos are not in {folder}:\n  "
             + some(listed, 10, "\n  ")
-            + "\nAdd them, or point --images at their folder. To train without them, raise "
+            + "\nAdd them, or point --images or --features at them. To train without them, raise "
             f"data.max_missing, the share that may be absent (now {max_missing:g})."
         )
     by_split = Counter(entry.split for entry in missing if entry.split)

@@ -1,8 +1,10 @@
 """Reading text with errors that name the line, and writing files whole or not at all."""
 
+import errno
 import gzip
 import json
 import os
+import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ import webencodings
 from seqcritic.errors import InputError
 
 MAX_UNZIPPED_BYTES = 2 * 10**9
+PARTIAL = ".partial"
 
 
 def unzipped(path: Path) -> Path:
@@ -94,17 +97,32 @@ class TextFile:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """The system's own message names neither the file nor what to do."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some space" if full else "Check the folder"
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. What was saved before is kept. "
+            f"{remedy}, then run the same line again."
+        ) from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` once it is written in full."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")  # Two may write one file at once.
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,16 +11,16 @@ ITEMS = 24
 SIDE = 256
 
 
-def gallery_of(dataset: Dataset) -> list[dict[str, Any]]:
+def gallery_of(dataset: Dataset, photos: bool) -> list[dict[str, Any]]:
     """Evenly spaced validation inputs: chosen before any output exists, so never the best."""
     examples = dataset.splits["validation"]
     return [
-        {"id": example.id, "references": example.references, **_shown(example.source)}
+        {"id": example.id, "references": example.references, **_shown(example.source, photos)}
         for example in examples[:: max(len(examples) // ITEMS, 1)][:ITEMS]
     ]
 
 
-def _shown(source: Path | str) -> dict[str, str]:
+def _shown(source: Path | str, photos: bool) -> dict[str, str]:
     if isinstance(source, str):
         return {"source": source}
-    return {"jpeg": base64.b64encode(small_jpeg(source, SIDE)).decode()}
+    return {"jpeg": base64.b64encode(small_jpeg(source, SIDE)).decode()} if photos else {}

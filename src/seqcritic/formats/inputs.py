@@ -6,7 +6,8 @@ from pathlib import Path
 
 from seqcritic.errors import InputError
 from seqcritic.formats import conllu
-from seqcritic.formats.captions import checked_text
+from seqcritic.formats.arrays import ArrayFinder, ArrayReader, name_of
+from seqcritic.formats.captions import as_id, checked_text
 from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.parallel import check_words, checked_lines
@@ -44,6 +45,24 @@ def read_photos(inputs: Sequence[Path], images: Path | None, encoding: str) -> l
     photos = [photo for path in inputs for photo in _photos(path, images, encoding)]
     clash = len({photo.name for photo in photos}) < len(set(photos))
     return [Example(photo.as_posix() if clash else photo.name, photo) for photo in photos]
+
+
+def read_features(inputs: Sequence[Path], features: Path | None, encoding: str) -> list[Example]:
+    """Folders, archives and files of features, or .txt lists of the images in `features`."""
+    if bool(features) != any(map(_is_list, inputs)):
+        raise InputError(
+            "--features says where the images of a .txt list are. Give both or neither."
+        )
+    finder, sources = ArrayFinder(features) if features else None, []
+    for path in inputs:
+        if not (finder and _is_list(path)):
+            sources += ArrayReader().sources(path)
+            continue
+        for number, name in TextFile(path, encoding).numbered_lines():
+            if not (source := finder.find(name, f"{path}:{number}")):
+                raise InputError(f"{path}:{number}: {features} has no image {name}. Correct it.")
+            sources.append(source)
+    return [Example(as_id(name_of(source)), source) for source in sources]
 
 
 def _is_list(path: Path) -> bool:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seqcritic.errors import InputError, some
+from seqcritic.errors import InputError, NoReferences, some
 from seqcritic.formats.example import SPLIT_NAMES
 from seqcritic.formats.files import unzipped
 from seqcritic.formats.splits import split_of
@@ -82,7 +82,7 @@ def _caption_files(folder: Path) -> list[Path]:
         if files:
             names = some([path.relative_to(folder) for path in files])
             raise InputError(f"{folder}: the data could be in any of {names}. Give that file.")
-    raise InputError(
+    raise NoReferences(
         f"{folder}: found no caption file (JSON, JSONL, CSV, TSV or Flickr8k.token.txt). "
         "Give the caption file, and the photos with --images."
     )

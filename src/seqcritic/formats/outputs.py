@@ -43,7 +43,7 @@ def plain_text(examples: Sequence[Example], outputs: Sequence[str], task: Task) 
     """One output a line, or trees as CoNLL-U."""
     if task is PARSING:
         return conllu_text(examples, outputs)
-    return "".join(f"{output}\n" for output in outputs)
+    return "".join(" ".join(re.split("[\r\n]+", output)) + "\n" for output in outputs)
 
 
 def write_rows(path: Path, rows: Sequence[Row]) -> None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -20,19 +22,33 @@ def is_photo_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
-def photos_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """Every photo below a folder, in name order. Links are followed, each once."""
+def photos_under(folder: Path) -> Iterator[Path]:
+    return files_under(folder, SUFFIXES)
+
+
+def files_under(
+    folder: Path, suffixes: tuple[str, ...], seen: set[Path] | None = None
+) -> Iterator[Path]:
+    """In name order. Links are followed, each once."""
     seen = set() if seen is None else seen
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__MACOSX":
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208  # Sorting paths is ten times as slow.
+        if name.startswith(".") or name == "__MACOSX":
             continue
-        if is_photo_name(path.name):
-            yield path
-        elif path.is_dir():
-            yield from photos_under(path, seen)
+        if name.lower().endswith(suffixes):
+            yield folder / name
+        elif (folder / name).is_dir():
+            yield from files_under(folder / name, suffixes, seen)
+
+
+def alias(name: int | str) -> str:
+    """42, 0042, 42.JPG and val/0042.jpg may all mean one image. So may é in its two spellings."""
+    short = str(name)
+    if is_photo_name(short):
+        short = short.replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
+    return short.lstrip("0") if short.isdigit() else unicodedata.normalize("NFC", short).casefold()
 
 
 class PhotoFinder:
@@ -44,32 +60,37 @@ class PhotoFinder:
         self.folder = folder
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _by_alias(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for path in photos_under(self.folder):
-            index[path.name].append(path)
-            index[path.stem].append(path)
+            index[alias(path.name)].append(path)
         return index
 
     def find(self, name: str, place: str, near: Path | None = None) -> Path | None:
         """The photo at `name` from `near` or the folder, else the only one so named below it."""
-        relative = Path(name.replace("\\", "/"))
+        *parents, last = (typed := name.replace("\\", "/")).split("/")
         for base in (near, self.folder):
-            if base is not None and (base / relative).is_file():
-                return base / relative
-        found = self._by_name.get(relative.name, [])
-        # cats/1.jpg must not stand in for a missing dogs/1.jpg.
-        found = [
-            path
-            for path in found
-            if len(relative.parts) == 1 or path.parent.name == relative.parent.name
-        ] or [path for path in found if path.parent == self.folder]
+            # Path.is_file would raise on a name that is too long.
+            if base is not None and os.path.isfile(os.path.join(base, typed)):  # noqa: PTH113, PTH118
+                return base / typed
+        found = self._by_alias.get(alias(last), [])
+        # cats/1.jpg must not stand in for a missing dogs/1.jpg, nor 1.png for a missing 1.jpg.
+        if parents and parents[-1] != ".":
+            inside = [path for path in found if alias(path.parent.name) == alias(parents[-1])]
+            found = inside or [path for path in found if path.parent == self.folder]
+        if is_photo_name(last):
+            found = [path for path in found if _kind(path.name) == _kind(last)]
+        found = [path for path in found if last in (path.name, path.stem)] or found
         if len(found) > 1 and len({digest(path) for path in found}) > 1:
             raise InputError(
                 f"{place}: {name} could be any of {some(found)}. "
-                "Write its folder too, or point --images at the right one."
+                "Write its folder and its whole name, or point --images at the right one."
             )
         return found[0] if found else None
+
+
+def _kind(name: str) -> str:
+    return name.rpartition(".")[2].lower()
 
 
 def digest(path: Path) -> bytes:

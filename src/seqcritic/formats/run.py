@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile, replacing, write_json, write_text
+from seqcritic.formats.files import PARTIAL, TextFile, replacing, write_json, write_text, writing
 from seqcritic.formats.outputs import row_keys
 from seqcritic.formats.tasks import CAPTIONS, TASKS, Task
 
-FORMAT = 2
+FORMAT = 3
 
 
 class RunFolder:
@@ -26,6 +26,7 @@ class RunFolder:
         self.vocabulary_file = self.path / "vocabulary.json"
         self.subwords_file = self.path / "tokenizer.json"
         self.frequencies_file = self.path / "frequencies.npz"
+        self.base_folder = self.path / "base"
         self.estimator_file = self.path / "estimator.safetensors"
         self.seen_file = self.path / "trained_on.txt"
         self.ids_file = self.path / "image_ids.json"
@@ -46,7 +47,7 @@ class RunFolder:
     def files(self) -> list[Path]:
         """What the run is made of, which no other command may overwrite."""
         named = [file for name, file in vars(self).items() if name.endswith("_file")]
-        return [*named, *self.path.glob("stages/*/*")]
+        return [*named, *self.path.glob("stages/*/*"), *self.base_folder.glob("*")]
 
     @property
     def is_started(self) -> bool:
@@ -83,6 +84,8 @@ class RunFolder:
                 f"Another command is training in {self.path}. Wait for it, or choose another --out."
             ) from None
         try:
+            for left in list(self.path.rglob(f".*{PARTIAL}")):  # By a command that was killed.
+                left.unlink()
             yield
         finally:
             lock.release()
@@ -140,7 +143,10 @@ class RunFolder:
         write_text(self.log_file, "".join(kept))
 
     def append_log(self, record: dict[str, Any]) -> None:
-        with self.log_file.open("a", encoding="utf-8", newline="\n") as file:
+        with (
+            writing(self.log_file),
+            self.log_file.open("a", encoding="utf-8", newline="\n") as file,
+        ):
             file.write(json.dumps(record) + "\n")
 
 

@@ -24,7 +24,7 @@ def read_table(file: TextFile, is_header: Callable[[list[str]], bool]) -> list[R
     for number, line in enumerate(file.lines[:HEADER_WITHIN_LINES]):
         for delimiter in DELIMITERS:
             header = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
-            if len(header) > 1 and is_header(header):
+            if is_header(header):
                 named = [column_key(name) for name in header if name]
                 if len(set(named)) < len(named):
                     raise file.error(number + 1, "two columns have the same name. Rename one.")

@@ -15,9 +15,13 @@ class Texts:
     """Raw texts, split at most once by each tokenizer. Those marked `ended` get an EOS token."""
 
     def __init__(
-        self, texts: Sequence[str], ended: Sequence[bool] = (), default: Split = tokenize
+        self,
+        texts: Sequence[str],
+        ended: Sequence[bool] = (),
+        default: Split = tokenize,
+        complete: Sequence[bool] = (),  # False where a length limit cut one off, if that is known.
     ) -> None:
-        self.texts, self.ended, self._default = texts, ended, default
+        self.texts, self.ended, self._default, self.complete = texts, ended, default, complete
         self._sentences: dict[Split, Sentences] = {}
 
     def split(self, split: Split | None = None, orders: int = ORDERS) -> Sentences:

@@ -43,15 +43,28 @@ _ALIASES = {
 }
 
 
+def is_own(name: str) -> bool:
+    """A user's function, as module:function."""
+    return ":" in name
+
+
+def needs_references(name: str) -> bool:
+    return not (is_own(name) or name in REFERENCE_FREE)
+
+
 def metric_names(names: str | Iterable[str]) -> list[str]:
     """Checked names, from a list or from `cider-d,bleu`."""
     typed = names.split(",") if isinstance(names, str) else names
-    cleaned = (name.strip().lower().replace("_", "-") for name in typed)
+    cleaned = (
+        name.strip() if is_own(name) else name.strip().lower().replace("_", "-") for name in typed
+    )
     found = list(dict.fromkeys(each for name in cleaned for each in _ALIASES.get(name, [name])))
     known = [*METRICS, *REFERENCE_FREE]
     for name in found or [""]:
-        if name not in known:
-            raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(known)}.")
+        if name not in known and not is_own(name):
+            raise InputError(
+                f"Unknown metric {name!r}. Use module:function or one of {', '.join(known)}."
+            )
     return found
 
 
@@ -64,7 +77,7 @@ def one_metric(typed: str) -> str:
 
 def check_trees(names: Iterable[str], task: Task) -> None:
     for name in names:
-        if (name in TREE_METRICS) != (task is PARSING):
+        if (name in TREE_METRICS) != (task is PARSING) and not is_own(name):
             kind = "CoNLL-U trees" if name in TREE_METRICS else "text, and these are trees"
             raise InputError(f"{name} scores {kind}. Use {task.goal}.")
 
@@ -76,8 +89,10 @@ def build(name: str, references: References, extra: Factories | None = None) -> 
         raise InputError(
             f"{name} is a finished run's own estimator. Use it with evaluate or generate."
         )
+    if is_own(name) and name not in factories:
+        raise InputError(f"{name} is given a run's examples. Use it with train or evaluate.")
     if name not in factories:
         raise InputError(f"{name} compares captions with photos. Give those with --images.")
-    if name not in REFERENCE_FREE and not (references.starts[1:] > references.starts[:-1]).all():
+    if needs_references(name) and not (references.starts[1:] > references.starts[:-1]).all():
         raise InputError(f"{name} needs a reference for every output. Give them with --refs.")
     return factories[name](references)

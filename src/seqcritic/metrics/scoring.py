@@ -12,7 +12,7 @@ from seqcritic.errors import InputError
 from seqcritic.formats.tasks import CAPTION_METRICS
 from seqcritic.metrics.base import References, Texts
 from seqcritic.metrics.cider import CiderD, Frequencies
-from seqcritic.metrics.names import TREE_METRICS, Factories, build, metric_names
+from seqcritic.metrics.names import TREE_METRICS, Factories, build, is_own, metric_names
 from seqcritic.metrics.sentences import Floats
 from seqcritic.version import __version__
 
@@ -73,24 +73,27 @@ class Scorer:
             "eos:no",
             f"idf:{frequencies.source if frequencies else 'corpus'}" * ("cider-d" in names),
             f"refs:{'-'.join(map(str, counts))}",
-            "tok:coco" * bool(set(names) - {"sacrebleu", "chrf", *TREE_METRICS}),
+            "tok:coco"
+            * bool({n for n in names if not is_own(n)} - {"sacrebleu", "chrf", *TREE_METRICS}),
             *(metric.settings for metric in self.metrics.values()),
             f"version:{__version__}",
         ]
         self.signature = "|".join(filter(None, dict.fromkeys(parts)))
 
-    def statistics(self, outputs: Sequence[str]) -> dict[str, Floats]:
+    def statistics(
+        self, outputs: Sequence[str], complete: Sequence[bool] = ()
+    ) -> dict[str, Floats]:
         if len(outputs) != self.items:
             raise InputError(
                 f"There are {len(outputs):,} outputs and references for {self.items:,} items. "
                 "Give one output for each item, in the same order."
             )
-        texts, items = Texts(outputs), np.arange(self.items, dtype=np.int64)
+        texts, items = Texts(outputs, complete=complete), np.arange(self.items, dtype=np.int64)
         return {name: metric.statistics(texts, items) for name, metric in self.metrics.items()}
 
-    def __call__(self, outputs: Sequence[str]) -> Scores:
+    def __call__(self, outputs: Sequence[str], complete: Sequence[bool] = ()) -> Scores:
         scores, per_item = {}, {}
-        for name, statistics in self.statistics(outputs).items():
+        for name, statistics in self.statistics(outputs, complete).items():
             scale = math.nan if name in self.undefined else 100
             scores[name] = scale * float(self.metrics[name].score(statistics.sum(0)))
             per_item[name] = scale * self.metrics[name].item_scores(statistics)

@@ -36,10 +36,11 @@ class TextMeasures:
         self._dangling = rarely_last | {w for w in _NEVER_LAST if endings[w] <= uses[w] / 20}
         # One for each item, since several measures grow with the amount of text. In turn, since
         # some data sets keep an image's captions sorted.
-        self.references = self.of([texts[i % len(texts)] for i, texts in enumerate(references)])
+        chosen = [texts[i % len(texts)] for i, texts in enumerate(references) if texts]
+        self._beside = {"references": self.of(chosen)} if chosen else {}
 
     def __call__(self, outputs: Sequence[str]) -> dict[str, Any]:
-        return {"outputs": self.of(outputs), "references": self.references}
+        return {"outputs": self.of(outputs), **self._beside}
 
     def of(self, texts: Sequence[str]) -> dict[str, Any]:
         rows = [tokenize(text) for text in texts]

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import HubModel
+from seqcritic.models.hub import HubModel, prepare_photos
 
 BUILT_IN = "built-in"
 
@@ -50,13 +50,15 @@ class HubEncoder:
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         """Loaded on first use: with a full cache, transformers is never imported."""
-        model = self.hub.model(self.hardware.device, self.hardware.dtype)
-        return self.hub.image_processor(), getattr(model, "vision_model", model)
+        model = self.hub.model(dtype=self.hardware.dtype)
+        tower = getattr(model, "vision_model", model).to(self.hardware.device)
+        return self.hub.image_processor(), tower
 
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
         processor, model = self._parts
+        pixels = prepare_photos(processor, images=list(images))["pixel_values"]
         with torch.inference_mode():
-            found = model(pixel_values=processor(images).to(model.device, model.dtype))
+            found = model(pixel_values=pixels.to(self.hardware.device, self.hardware.dtype))
         hidden = found.last_hidden_state.float()
         if hidden.ndim == 4:  # A convolutional network: [images, width, rows, columns].
             return _pooled(hidden.mean((2, 3)), hidden, self.grid)

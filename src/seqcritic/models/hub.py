@@ -2,21 +2,28 @@
 
 import hashlib
 import re
+import shutil
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import AfterValidator
 
+from seqcritic.data.digests import Digests
 from seqcritic.errors import InputError, some
+from seqcritic.formats.files import replacing
 from seqcritic.formats.photos import digest
 
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model*.index.json"]
-_TOKENIZER_FILES = [
-    "tokenizer*.json",
-    "special_tokens_map.json",
-    "*.model",
-    "vocab.*",
-    "merges.txt",
+_TEXT_FILES = [
+    "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*.model", "*.spm",
+    "*vocab.*", "merges.txt", "chat_template.*", "generation_config.json",
+]  # fmt: skip
+
+# A run is used from other working folders, so it keeps a folder's whole path.
+ModelName = Annotated[
+    str, AfterValidator(lambda n: str(Path(n).resolve()) if Path(n).is_dir() else n)
 ]
 
 
@@ -24,24 +31,29 @@ class HubModel:
     """A model on the Hugging Face hub or in a folder. With `revision`, exactly that one."""
 
     def __init__(self, name: str, revision: str | None = None, text: bool = False) -> None:
-        self.name = name
-        patterns = _FILES + _TOKENIZER_FILES * text
-        if Path(name).is_dir():
-            self.folder = Path(name)
-            files = sorted(path for pattern in patterns for path in self.folder.glob(pattern))
-            self.revision = hashlib.sha256(b"".join(map(digest, files))).hexdigest()
+        self.name, self.is_local = name, Path(name).is_dir()
+        self._patterns = _FILES + _TEXT_FILES * text
+        if self.is_local:
+            self.folder, known = Path(name), Digests()
+            digests = [known.of(file, partial(digest, file)) for file in self._files()]
+            known.save()
+            self.revision = hashlib.sha256(b"".join(digests)).hexdigest()
             if revision not in (None, self.revision):
                 raise InputError(
                     f"The model in {name} has changed since this run was trained on it. "
                     "Put the old files back, or train a new run."
                 )
         else:
-            self.folder = self._download(revision, patterns)
+            self.folder = self._download(revision)
             self.revision = self.folder.name
         label = re.sub(r"[^\w.-]", "_", Path(name).name)
         self.key = f"{label}-{self.revision[:16]}"
 
-    def _download(self, revision: str | None, patterns: list[str]) -> Path:
+    def _files(self) -> list[Path]:
+        found = {path for pattern in self._patterns for path in self.folder.glob(pattern)}
+        return sorted((p for p in found if not p.name.startswith(".")), key=lambda p: p.name)
+
+    def _download(self, revision: str | None) -> Path:
         from huggingface_hub import snapshot_download
         from huggingface_hub.utils.tqdm import tqdm
 
@@ -52,38 +64,58 @@ class HubModel:
                 super().__init__(*arguments, **options, delay=2)
 
         try:
-            options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Patient}
+            options: dict[str, Any] = {"allow_patterns": self._patterns, "tqdm_class": Patient}
             return Path(snapshot_download(self.name, revision=revision, **options))
         except Exception as error:  # The hub's client raises its HTTP library's errors as well.
             raise self.unusable(error) from None
 
-    def model(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
+    def copy_to(self, folder: Path) -> None:
+        for file in self._files():
+            if not (folder / file.name).exists():
+                with replacing(folder / file.name) as scratch:
+                    shutil.copyfile(file, scratch)
+
+    @cached_property
+    def config(self) -> Any:
+        return self._load("AutoConfig")
+
+    @cached_property
+    def generation_config(self) -> Any:
+        found = (self.folder / "generation_config.json").exists()
+        return self._load("GenerationConfig") if found else None
+
+    def model(self, kind: str = "AutoModel", dtype: torch.dtype = torch.float32) -> Any:
         options = {"use_safetensors": True, "dtype": dtype, "output_loading_info": True}
-        model, loading = self._load("AutoModel", **options)
+        model, loading = self._load(kind, **options)
         # transformers fills in missing weights at random. Only the pooler's go unused.
         if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
             raise self.unusable(f"it has no weights for {some(missing, 3)}.")
-        return model.to(device).eval().requires_grad_(False)
+        return model.eval()
 
+    # Pillow on every machine, so that pixels do not depend on what else is installed.
     def image_processor(self) -> Any:
-        # Pillow on every machine, so that features do not depend on what else is installed.
-        processor = self._load("AutoImageProcessor", backend="pil")
-        # Left to guess, it takes a picture 1 or 3 pixels high for one with channels first.
-        options = {"return_tensors": "pt", "input_data_format": "channels_first"}
-        return lambda images: processor(images=list(images), **options)["pixel_values"]
+        return self._load("AutoImageProcessor", backend="pil")
+
+    def processor(self) -> Any:
+        processor = self._load("AutoProcessor")
+        processor.image_processor = self.image_processor()
+        return processor
 
     def tokenizer(self) -> Any:
         return self._load("AutoTokenizer")
 
     def _load(self, kind: str, **options: Any) -> Any:
         import transformers
+        from safetensors import SafetensorError
 
         transformers.logging.set_verbosity_error()  # It lists each weight that we do not use.
         transformers.logging.disable_progress_bar()
+        options |= {"trust_remote_code": False} if kind.startswith("Auto") else {}
         try:
-            loader = getattr(transformers, kind)
-            return loader.from_pretrained(self.folder, trust_remote_code=False, **options)
-        except (OSError, ValueError, ImportError) as error:
+            return getattr(transformers, kind).from_pretrained(self.folder, **options)
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
+            if "trust_remote_code" in str(error):
+                raise self.unfit("it needs code of its own, and that is never run.") from None
             raise self.unusable(error) from None
 
     def unusable(self, cause: object) -> InputError:
@@ -91,5 +123,13 @@ class HubModel:
         return InputError(
             f"Cannot download or load the model {self.name!r}: {reason}\n"
             "Check the name and the connection, or give a folder that holds its config.json, "
-            "preprocessor_config.json and model.safetensors."
+            "its model.safetensors and its tokenizer or preprocessor_config.json."
         )
+
+    def unfit(self, cause: str) -> InputError:
+        return InputError(f"Cannot use the model {self.name!r}: {cause}")
+
+
+def prepare_photos(processor: Any, **inputs: Any) -> Any:
+    # Left to guess, it takes a picture 1 or 3 pixels high for one with channels first.
+    return processor(**inputs, return_tensors="pt", input_data_format="channels_first")

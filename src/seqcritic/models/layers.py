@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from seqcritic.models.linear import Linear
 from seqcritic.models.packing import Grid
 
+FEW_SLOTS = 512  # Past this, a table of all attention scores takes too much memory.
+
 
 def dropout(values: Tensor, rate: float) -> Tensor:
     if not rate or not values.is_cpu:
@@ -38,14 +40,18 @@ class Keys(NamedTuple):
         return self.keys_values.size(1)
 
     def for_steps(self, weight: Tensor) -> "Keys":
-        """A CPU compiles a bf16 kernel for each new shape, and every step's attention has one."""
-        dtype = weight.dtype if weight.is_cpu else self.keys_values.dtype
+        dtype = step_dtype(self.keys_values, weight)
         mask = None if self.mask is None else self.mask.to(dtype)
         return Keys(self.keys_values.detach().to(dtype), mask)
 
     def of_inputs(self, kept: Tensor) -> "Keys":
         mask = None if self.mask is None else self.mask[kept]
         return Keys(self.keys_values.index_select(1, kept), mask)
+
+
+def step_dtype(keys_values: Tensor, weight: Tensor) -> torch.dtype:
+    """A CPU compiles a bf16 kernel for each new shape, and every step's attention has one."""
+    return weight.dtype if weight.is_cpu else keys_values.dtype
 
 
 def by_head(keys_values: Tensor, heads: int) -> Tensor:
@@ -57,10 +63,10 @@ def attend(queries: Tensor, keys_values: Tensor, mask: Tensor | None) -> Tensor:
     """[inputs, columns, width] over [2, inputs, heads, slots, width / heads]."""
     keys, values = keys_values
     queries = queries.unflatten(2, (keys.size(1), -1)).transpose(1, 2)
-    if queries.is_cpu and queries.dtype != keys.dtype:
-        with torch.autocast("cpu", enabled=False):  # See Keys.for_steps.
+    if queries.is_cpu and keys.dtype != torch.bfloat16:
+        with torch.autocast("cpu", enabled=False):  # See step_dtype.
             mixed = F.scaled_dot_product_attention(queries.to(keys.dtype), keys, values, mask)
-    elif queries.is_cpu and queries.dtype == torch.bfloat16:
+    elif queries.is_cpu and keys.size(2) <= FEW_SLOTS:
         # In bf16, plain batched products beat the fused CPU kernel several times over.
         scores = (queries * keys.size(3) ** -0.5) @ keys.mT
         mixed = (scores if mask is None else scores.add_(mask)).softmax(3) @ values

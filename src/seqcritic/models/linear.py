@@ -4,7 +4,7 @@ PyTorch's own float32 product runs at half speed on AMD processors, and at every
 it lays the same weights out anew.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -30,21 +30,36 @@ def fixed_weights() -> Iterator[None]:
         _laid_out.reset(token)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """As F.linear. A weight that is stored in fewer bits is widened to the input's."""
-    device = x.device.type
-    casting = torch.is_autocast_enabled(device) and x.dtype != torch.float64
-    dtype = torch.get_autocast_dtype(device) if casting else x.dtype
-    if ONEDNN and device == "cpu" and dtype in (torch.float32, torch.bfloat16) and x.numel():
-        if not torch.is_grad_enabled() and (kept := _laid_out.get()) is not None:
-            key = weight.data_ptr(), weight.shape, dtype
-            if key not in kept:  # The weight itself is held, so that its address is not reused.
-                laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), USUAL_ROWS)
-                kept[key] = laid_out, None if bias is None else bias.to(dtype), weight
-            return _product(x.to(dtype), *kept[key][:2])
-        if dtype == torch.float32:
-            return _Product.apply(x, weight, bias)
+def keeps_weights(x: Tensor) -> bool:
+    """Whether `linear` would use a copy of the weight that it has made before."""
+    return _suits_onednn(x) and not torch.is_grad_enabled() and _laid_out.get() is not None
+
+
+def linear(
+    x: Tensor,
+    weight: Tensor,  # If it is stored in fewer bits than the input, it is widened.
+    bias: Tensor | None = None,
+    added: Callable[[], Tensor] | None = None,  # To the weight; only where it `keeps_weights`.
+) -> Tensor:
+    if not x.numel():
+        return x.new_empty(*x.shape[:-1], len(weight))
+    casting = torch.is_autocast_enabled(x.device.type) and x.dtype != torch.float64
+    dtype = torch.get_autocast_dtype(x.device.type) if casting else x.dtype
+    if keeps_weights(x) and (kept := _laid_out.get()) is not None:
+        key = weight.data_ptr(), weight.shape, bias is None or bias.data_ptr(), dtype, not added
+        if key not in kept:
+            whole = (weight + added() if added else weight).to(dtype)
+            laid_out = torch.ops.mkldnn._reorder_linear_weight(whole, USUAL_ROWS)
+            # The originals are held too, so that their addresses are not used again.
+            kept[key] = laid_out, None if bias is None else bias.to(dtype), weight, bias
+        return _product(x.to(dtype), *kept[key][:2])
+    if _suits_onednn(x) and dtype == torch.float32:
+        return _Product.apply(x, weight, bias)
     return F.linear(x, weight if casting else weight.to(dtype), bias)
+
+
+def _suits_onednn(x: Tensor) -> bool:
+    return ONEDNN and x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
 
 
 class Linear(nn.Linear):

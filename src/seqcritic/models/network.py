@@ -14,9 +14,25 @@ from seqcritic.models.policy import Forced, Scoring
 from seqcritic.models.readers import Memory, Reader
 
 
-class Network(nn.Module):
+class Scored(nn.Module):
+    """`scoring` is a buffer, so that weights are never parted from the rule that reads them."""
+
     _scoring: Tensor
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("_scoring", torch.tensor(0))
+
+    @property
+    def scoring(self) -> Scoring:
+        return get_args(Scoring)[int(self._scoring)]
+
+    @scoring.setter
+    def scoring(self, value: Scoring) -> None:
+        self._scoring.fill_(get_args(Scoring).index(value))
+
+
+class Network(Scored):
     def __init__(
         self,
         tokenizer: Vocabulary,
@@ -35,16 +51,6 @@ class Network(nn.Module):
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         if reader.shares_embeddings:
             self.output.register_parameter("weight", None)
-        # A buffer, so that weights are never parted from the rule that reads their scores.
-        self.register_buffer("_scoring", torch.tensor(0))
-
-    @property
-    def scoring(self) -> Scoring:
-        return get_args(Scoring)[int(self._scoring)]
-
-    @scoring.setter
-    def scoring(self, value: Scoring) -> None:
-        self._scoring.fill_(get_args(Scoring).index(value))
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch(examples, self.reader.collate(examples))

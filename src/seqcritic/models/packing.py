@@ -96,3 +96,42 @@ class PrefixTree:
         arrays = fed[rows, positions], positions, owners[rows], ancestors, at[np.argsort(order)]
         device = sequences.tokens.device
         return cls(*(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
+
+    def mask(self, grid: Grid, like: Tensor) -> Tensor:
+        """[prefixes, columns]: 0 where a prefix meets one of its ancestors, -inf elsewhere."""
+        mask = like.new_full((grid.tokens, grid.columns), -torch.inf)
+        return mask.scatter_(1, grid.column[self.ancestors], 0.0)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Each input has one pool of cached keys and values, and each row sees some of its slots.
+
+    Selecting rows therefore copies a small mask and never the cache.
+    """
+
+    cache: Tensor  # [layers, 2, inputs, heads, capacity, ·]
+    owners: Tensor  # [rows]
+    mask: Tensor  # [rows, slots in use], 0 or -inf
+
+    @property
+    def in_use(self) -> Tensor:
+        return self.cache[..., : self.mask.size(1), :]
+
+    def grown(self) -> tuple[Grid, "Pool"]:
+        """With a new slot for each row: the last of those in use, in the grid's order."""
+        grid = Grid(self.owners, self.cache.size(2))
+        own = self.mask.new_full((grid.tokens, grid.columns), -torch.inf)
+        mask = torch.cat([self.mask, own.scatter_(1, grid.column[:, None], 0.0)], 1)
+        return grid, Pool(self.cache, self.owners, mask)
+
+    def select(self, rows: Tensor) -> tuple["Pool", Tensor | None]:
+        """With the inputs that are left, if any were dropped."""
+        owners, mask = self.owners[rows], self.mask.index_select(0, rows)
+        alive, renumbered = owners.unique_consecutive(return_inverse=True)
+        if 2 * len(alive) > self.cache.size(2):
+            return Pool(self.cache, owners, mask), None
+        # Attention still visits finished inputs, so drop them once they are half of the batch.
+        smaller = Pool(self.cache[:, :, : len(alive)], renumbered, mask)
+        smaller.in_use.copy_(self.in_use.index_select(2, alive))
+        return smaller, alive

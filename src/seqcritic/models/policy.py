@@ -39,7 +39,7 @@ class Forced:
     hidden: Tensor  # [prefixes, width]
     at: Tensor  # [rows, time], the prefix that predicts each token; any prefix on padding
     weight: Tensor  # [vocabulary, width]. The output layer is run only where it is needed.
-    bias: Tensor  # [vocabulary]
+    bias: Tensor | None  # [vocabulary]
 
     def logits(self, prefixes: Tensor | None = None) -> Tensor:
         """Raw, [prefixes, vocabulary]. Filler rows may follow those asked for."""
@@ -49,7 +49,7 @@ class Forced:
     def scores(self, prefixes: Tensor, tokens: Tensor) -> Tensor:
         """The raw logit of one token after each of these prefixes."""
         products = self.hidden.index_select(0, prefixes) * self.weight.index_select(0, tokens)
-        return products.sum(1) + self.bias.index_select(0, tokens)
+        return products.sum(1) + (0 if self.bias is None else self.bias.index_select(0, tokens))
 
 
 class Decoder(Protocol):
@@ -94,6 +94,11 @@ class Policy(Decoder, Protocol):
     def hidden_width(self) -> int: ...
 
     def teacher_force(self, encoded: Any, sequences: Sequences) -> Forced: ...
+
+
+def inputs_per_batch(policy: Decoder, wanted: int) -> int:
+    """For a pass without gradients. A large model may set an attribute of this name, as a limit."""
+    return max(min(wanted, getattr(policy, "inputs_per_batch", wanted)), 1)
 
 
 P = TypeVar("P", bound=Policy)

@@ -41,7 +41,7 @@ class Reader(nn.Module):
 
 
 class PhotoReader(Reader):
-    """Projects frozen image features."""
+    """Projects frozen image features. With 0 `regions`, they are a set, padded with zeros."""
 
     def __init__(self, features: Features, shape: Sequence[int], width: int) -> None:
         super().__init__()
@@ -56,8 +56,11 @@ class PhotoReader(Reader):
 
     def forward(self, inputs: Tensor, embed: Embed, rate: float) -> Memory:
         features = F.layer_norm(inputs, inputs.shape[-1:])
-        projected = F.gelu(self.project(dropout(features, rate)))
-        return Memory(self.norm(dropout(projected, rate) + self.regions), None)
+        projected = dropout(F.gelu(self.project(dropout(features, rate))), rate)
+        if len(self.regions):
+            return Memory(self.norm(projected + self.regions), None)
+        mask = inputs.new_zeros(inputs.shape[:2]).masked_fill_(~inputs.any(2), -torch.inf)
+        return Memory(self.norm(projected.to(inputs)), mask[:, None, None])
 
 
 class TextReader(Reader):

@@ -21,7 +21,8 @@ def findings(result: dict[str, Any]) -> str | None:
 
 
 def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) -> Iterator[str]:
-    old, new, human = start["text"]["outputs"], end["text"]["outputs"], end["text"]["references"]
+    old, new = start["text"]["outputs"], end["text"]["outputs"]
+    human = end["text"].get("references", old)
 
     def worse(key: str, points: float, sign: int = 1) -> bool:
         """Past both the start and the references, by `points` and by two standard errors."""
@@ -30,7 +31,8 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
         return all(sign * (new[key] - other[key]) > max(points, noise) for other in (old, human))
 
     def was(key: str, form: str = "{:.0f}%") -> str:
-        return f"({form.format(old[key])} before, {form.format(human[key])} in the references)"
+        beside = f", {form.format(human[key])} in the references" * (human is not old)
+        return f"({form.format(old[key])} before{beside})"
 
     if worse("dangling", 2):
         ending = next(iter(new["endings"]))
@@ -50,7 +52,7 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
     ):
         yield f"they average {new['length']:.1f} words {was('length', '{:.1f}')}"
     for name, score in end["scores"].items():
-        if name not in mix and score < 0.95 * start["scores"][name]:
+        if name not in mix and start["scores"][name] - score > 0.05 * abs(start["scores"][name]):
             yield f"{name} fell from {start['scores'][name]:.1f} to {score:.1f}"
 
 

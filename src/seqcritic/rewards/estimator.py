@@ -14,7 +14,7 @@ from seqcritic.data.batches import Sequences
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, Texts
 from seqcritic.metrics.sentences import Floats, Ints
-from seqcritic.models.policy import MAX_LENGTH, Policy
+from seqcritic.models.policy import MAX_LENGTH, Policy, inputs_per_batch
 from seqcritic.progress import track
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.image_text import Embedder
@@ -34,6 +34,10 @@ class PairFeatures:
     policy: Policy
     embedder: Embedder | None = None
 
+    @property
+    def rows(self) -> int:
+        return inputs_per_batch(self.policy, ROWS_PER_BATCH)
+
     def prepare(self, examples: Sequence[Example]) -> None:
         if self.embedder:
             self.embedder.photos.check(examples)
@@ -42,8 +46,8 @@ class PairFeatures:
     def __call__(self, examples: Sequence[Example], texts: Sequence[str]) -> Iterator[list[Tensor]]:
         """For each batch of pairs, its blocks of features, [pairs, any]."""
         with track("Reading outputs", len(texts)) as advance:
-            for start in range(0, len(texts), ROWS_PER_BATCH):
-                part = slice(start, start + ROWS_PER_BATCH)
+            for start in range(0, len(texts), self.rows):
+                part = slice(start, start + self.rows)
                 blocks = self._generated(examples[part], texts[part])
                 yield [b.float().cpu() for b in blocks] + self._matched(examples[part], texts[part])
                 advance(len(blocks[0]))
@@ -90,7 +94,7 @@ class Estimator:
         parts = []
         for own in ([e for n, e in enumerate(rated) if n % FOLDS], rated[::FOLDS]):
             examples, texts, ratings = rated_pairs(own)
-            moments, targets = Moments(), torch.from_numpy(ratings).split(ROWS_PER_BATCH)
+            moments, targets = Moments(), torch.from_numpy(ratings).split(features.rows)
             for blocks, wanted in zip(features(examples, texts), targets, strict=True):
                 moments.add(blocks, wanted)
             parts.append(moments)

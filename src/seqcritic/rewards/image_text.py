@@ -14,7 +14,7 @@ from seqcritic.metrics.base import Metric, Texts
 from seqcritic.metrics.names import IMAGE_TEXT, Factories
 from seqcritic.metrics.sentences import Floats, Ints
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import HubModel
+from seqcritic.models.hub import HubModel, prepare_photos
 from seqcritic.progress import track
 
 TEXTS_PER_BATCH = 32
@@ -27,18 +27,19 @@ class Embedder:
     def __init__(self, name: str, hardware: Hardware, revision: str | None = None) -> None:
         hub, self.hardware = HubModel(name, revision, text=True), hardware
         self.revision = hub.revision
-        self.key = f"{hub.key}-embedding-{hardware.precision}"
+        self.key = f"{hub.key}-{hardware.precision}-embedding"
         self.settings = f"image-text:{hub.key},{hardware.precision}"
-        self.model = hub.model(hardware.device)
+        self.model = hub.model(dtype=hardware.dtype).to(hardware.device)
         if not hasattr(self.model, "get_text_features"):
-            raise hub.unusable("it has no text tower, as CLIP and SigLIP do.")
-        self.pixels, self.tokenizer = hub.image_processor(), hub.tokenizer()
+            raise hub.unfit("it has no text tower, as CLIP and SigLIP do.")
+        self.processor, self.tokenizer = hub.image_processor(), hub.tokenizer()
         self.photos = FeatureCache(self)
         self._texts: dict[str, NDArray[np.float32]] = {}
 
     def __call__(self, images: Sequence[Image]) -> NDArray[np.float16]:
-        with torch.inference_mode(), self.hardware.autocast():
-            found = self.model.get_image_features(self.pixels(images).to(self.hardware.device))
+        pixels = prepare_photos(self.processor, images=list(images))["pixel_values"]
+        with torch.inference_mode():
+            found = self.model.get_image_features(pixels.to(self.model.device, self.model.dtype))
         return F.normalize(found.pooler_output.float())[:, None].half().cpu().numpy()
 
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -63,7 +64,7 @@ class Embedder:
             return_attention_mask=not siglip,
             return_tensors="pt",
         )
-        with torch.inference_mode(), self.hardware.autocast():
+        with torch.inference_mode():
             found = self.model.get_text_features(**tokens.to(self.hardware.device))
         return F.normalize(found.pooler_output.float()).cpu().numpy()
 

@@ -33,7 +33,7 @@ class MetricReward:
 
     def __call__(self, outputs: Sequence[Output], examples: Sequence[Example]) -> Floats:
         strings, ended = zip(*outputs, strict=True)
-        texts = Texts(strings, ended if self.eos else ())
+        texts = Texts(strings, ended if self.eos else (), complete=ended)
         items = np.fromiter(map(self._item_of.__getitem__, examples), np.int64, len(outputs))
         total = np.zeros(len(outputs))
         for metric, weight in self._terms:

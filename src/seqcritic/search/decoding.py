@@ -29,6 +29,7 @@ _KEYS: dict[str, dict[str, Any]] = {
     "minimum Bayes risk": {"temperature": 0.5, "top_k": None, "top_p": 1.0, "samples": 32},
 }
 _SEARCH_KEYS = {key for keys in _KEYS.values() for key in keys}
+SEARCHES = {"beam_size", "sample", "mbr"}  # Each of these chooses the search anew.
 
 
 class Decoding(Settings):
@@ -65,10 +66,8 @@ class Decoding(Settings):
         """Stored settings that the newly chosen search does not read are left behind."""
         changes = {key: value for key, value in changes.items() if value is not None}
         kept = self.model_dump(exclude_none=True)
-        if changes.keys() & {"beam_size", "sample", "mbr"}:  # These choose the search anew.
-            kept = {
-                k: v for k, v in kept.items() if k not in ("beam_size", "groups", "sample", "mbr")
-            }
+        if changes.keys() & SEARCHES:
+            kept = {key: value for key, value in kept.items() if key not in {*SEARCHES, "groups"}}
         unread = _SEARCH_KEYS - _KEYS[_method(kept | changes)].keys()
         return Decoding.checked({key: kept[key] for key in kept.keys() - unread} | changes)
 

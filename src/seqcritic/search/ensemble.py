@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch
 from seqcritic.formats.example import Example
-from seqcritic.models.policy import Decoder, Scoring
+from seqcritic.models.policy import Decoder, Scoring, inputs_per_batch
 from seqcritic.search.frontier import generable, needs_probabilities
 
 
@@ -19,6 +19,7 @@ class Ensemble:
         for member in members:
             needs_probabilities(member, "An ensemble")
         self.members, self.tokenizer = members, members[0].tokenizer
+        self.inputs_per_batch = min(inputs_per_batch(member, 2**31) for member in members)
         self.scoring: Scoring = "probability"
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqcritic.metrics.base import References
-from seqcritic.metrics.names import REFERENCE_FREE, Factories, build
+from seqcritic.metrics.names import Factories, build, needs_references
 from seqcritic.metrics.sentences import Floats, Ints
 
 
@@ -18,7 +18,7 @@ def expected_scores(
     """
     references = References([text] for text in texts)
     metric = build(name, references, extra)
-    if name in REFERENCE_FREE:  # This is plain reranking.
+    if not needs_references(name):  # This is plain reranking.
         return metric.rewards(metric.statistics(references.texts, owners))
     firsts, ends = (np.searchsorted(owners, owners, side) for side in ("left", "right"))
     total = np.zeros(len(texts))

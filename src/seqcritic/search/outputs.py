@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqcritic.errors import InputError
+from seqcritic.errors import InputError, enough_memory
 from seqcritic.formats.example import Example
 from seqcritic.metrics.names import Factories
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.policy import Decoder
+from seqcritic.models.linear import fixed_weights
+from seqcritic.models.policy import Decoder, inputs_per_batch
 from seqcritic.progress import track
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
@@ -47,8 +48,10 @@ def decode(
         )
     ranked = [[Candidate("", 0.0, 0.0)] for _ in examples]  # What an empty input gives.
     seeds = None if seed is None else [seed]
-    with track("Decoding", len(examples)) as advance:
-        for places in _batches(examples, max(ROWS_PER_BATCH // width, 1)):
+    size = inputs_per_batch(policy, ROWS_PER_BATCH // width)
+    remedy = "Use a narrower beam, fewer samples or a lower max_length."
+    with track("Decoding", len(examples)) as advance, fixed_weights(), enough_memory(remedy):
+        for places in _batches(examples, size):
             batch = policy.collate([examples[i] for i in places])
             with Hardware.choose(str(batch.device), decoding.precision).autocast():
                 found = decoding.search(policy, batch, seeds, n_best, constraints)

@@ -8,6 +8,7 @@ from seqcritic.metrics.names import TREE_METRICS
 from seqcritic.metrics.scoring import Scorer, Scores
 from seqcritic.metrics.text_measures import TextMeasures
 from seqcritic.rewards.base import InputMetrics
+from seqcritic.search.outputs import Candidate
 
 
 class Evaluation:
@@ -27,6 +28,7 @@ class Evaluation:
         if not set(metrics) & set(TREE_METRICS):  # A tree is not text.
             self.measures = TextMeasures(references, (t for e in training for t in e.references))
 
-    def __call__(self, outputs: Sequence[str]) -> Scores:
-        scores = self.scorer(outputs) if self.scorer else Scores(len(outputs), {}, "", {}, [])
-        return replace(scores, text=self.measures(outputs) if self.measures else None)
+    def __call__(self, outputs: Sequence[Candidate]) -> Scores:
+        texts, complete = [o.text for o in outputs], [o.ended for o in outputs]
+        scores = self.scorer(texts, complete) if self.scorer else Scores(len(texts), {}, "", {}, [])
+        return replace(scores, text=self.measures(texts) if self.measures else None)

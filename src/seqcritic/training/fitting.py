@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from seqcritic.data.subwords import Subwords
 from seqcritic.data.transitions import Transitions, actions_of, is_reduction
@@ -15,14 +16,16 @@ from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT
 from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.policy import MAX_LENGTH
-from seqcritic.training.recipe import Recipe
+from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.training.recipe import Model, Recipe
 
 MAX_WORDS_PER_IMAGE = 4096
+UNREFERENCED_LENGTH = 64  # The length limit, where no reference suggests one.
 
 
 @dataclass
 class Fitted:
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary | HubTokenizer
     examples: list[Example]  # Those that train.
     lengths: list[int] | None = None  # Of each example, to batch by.
     notes: list[str] = field(default_factory=list)
@@ -36,15 +39,20 @@ class Fitted:
             raise InputError(f"Too little is left to train on. {' '.join(self.notes)}")
 
 
-def fit_to_text(recipe: Recipe, examples: Sequence[Example], known: Vocabulary | None) -> Fitted:
+def fit_to_text(
+    recipe: Recipe, examples: Sequence[Example], known: Vocabulary | HubTokenizer | None
+) -> Fitted:
     """Fill in the recipe's open keys. A trained model brings its own vocabulary, `known`."""
-    fit = _fit_captions if recipe.task is CAPTIONS else _fit_texts
-    fitted, lengths = fit(recipe, examples, known)
+    if isinstance(known, HubTokenizer):
+        fitted, lengths = _fit_pretrained(recipe, examples, known)
+    else:
+        fit = _fit_captions if recipe.task is CAPTIONS else _fit_texts
+        fitted, lengths = fit(recipe, examples, known)
     lengths.sort()
     if recipe.decoding.max_length is None and not recipe.task.constrained:
         # For captions, room for all but one in a thousand.
         share = 0.999 if recipe.task is CAPTIONS else 1
-        longest = lengths[math.ceil(share * len(lengths)) - 1]
+        longest = lengths[math.ceil(share * len(lengths)) - 1] if lengths else UNREFERENCED_LENGTH
         recipe.decoding = recipe.decoding.changed(max_length=longest)
     for stage in recipe.stages:
         stage.fit(lengths)
@@ -60,7 +68,7 @@ def _fit_captions(
     for example in examples:
         captions = [tokenize(text) for text in example.references]
         sizes = [len(words) for words in captions]
-        if max(sizes) >= MAX_LENGTH or sum(sizes) > MAX_WORDS_PER_IMAGE:
+        if max(sizes, default=0) >= MAX_LENGTH or sum(sizes) > MAX_WORDS_PER_IMAGE:
             raise InputError(
                 f"{example.place}: {example.id} is past the limit of {MAX_LENGTH - 1:,} words a "
                 f"caption or {MAX_WORDS_PER_IMAGE:,} an image. Shorten or remove captions."
@@ -80,21 +88,19 @@ def _fit_captions(
 def _fit_texts(
     recipe: Recipe, examples: Sequence[Example], known: Vocabulary | None
 ) -> tuple[Fitted, list[int]]:
-    fitted = Fitted(Vocabulary([]), list(examples))
-    fitted.leave_out([not (e.text and all(e.references)) for e in examples], "for an empty side")
+    fitted = _with_both_sides(examples)
     if recipe.task is PARSING:
-        fitted.vocabulary = _fit_trees(recipe, fitted, known)
+        vocabulary = _fit_trees(recipe, fitted, known)
     elif known:
-        fitted.vocabulary = known
+        vocabulary = known
     elif recipe.task is TEXT:
         texts = (text for e in fitted.examples for text in (e.text, *e.references))
-        fitted.vocabulary = Subwords.learn(texts, recipe.model.subwords or 0)
+        vocabulary = Subwords.learn(texts, _built_in(recipe).subwords or 0)
     else:
         counts = _word_counts(fitted.examples)
-        fitted.vocabulary = WordBag.learn(counts, _min_count(recipe, counts))
+        vocabulary = WordBag.learn(counts, _min_count(recipe, counts))
 
-    vocabulary, limit = fitted.vocabulary, recipe.data.max_tokens or MAX_LENGTH
-    sizes, unknown = [], 0
+    fitted.vocabulary, sizes, unknown = vocabulary, [], 0
     for example in fitted.examples:
         sides = [
             vocabulary.encode_source(example.text),
@@ -104,11 +110,36 @@ def _fit_texts(
         unknown += sum(ids.count(vocabulary.unk) for ids in sides)
     total = sum(map(sum, sizes))
     _check_known(total - unknown, total, "The model of --from keeps its own: train a new one.")
-    why = f"for having over {limit} tokens on a side (data.max_tokens)"
-    fitted.leave_out([max(sides) > limit for sides in sizes], why)
-    sizes = [sides for sides in sizes if max(sides) <= limit]
-    fitted.lengths = list(map(max, sizes))
-    return fitted, [size for sides in sizes for size in sides[1:]]
+    return fitted, _keep_short(recipe, fitted, sizes)
+
+
+def _fit_pretrained(
+    recipe: Recipe, examples: Sequence[Example], tokenizer: HubTokenizer
+) -> tuple[Fitted, list[int]]:
+    fitted = _with_both_sides(examples)
+    fitted.vocabulary, sizes = tokenizer, []
+    for example in fitted.examples:
+        source = tokenizer.encode_source(example.text) if recipe.task is TEXT else []
+        sizes.append((len(source), *(len(tokenizer.encode(text)) for text in example.references)))
+    unfit = [not tokenizer.has_room(source, max(rest, default=1)) for source, *rest in sizes]
+    fitted.leave_out(unfit, f"for being past the model's {tokenizer.positions} positions")
+    return fitted, _keep_short(recipe, fitted, list(compress(sizes, (not out for out in unfit))))
+
+
+def _with_both_sides(examples: Sequence[Example]) -> Fitted:
+    fitted = Fitted(Vocabulary([]), list(examples))
+    fitted.leave_out([not (e.source and all(e.references)) for e in examples], "for an empty side")
+    return fitted
+
+
+def _keep_short(recipe: Recipe, fitted: Fitted, sizes: list[tuple[int, ...]]) -> list[int]:
+    """From each example's lengths, the input's first, to those of the references that are kept."""
+    limit = recipe.data.max_tokens or MAX_LENGTH
+    unfit = [max(sides) > limit or max(sides[1:], default=0) > MAX_LENGTH for sides in sizes]
+    fitted.leave_out(unfit, f"for having over {limit} tokens on a side (data.max_tokens)")
+    sizes = list(compress(sizes, (not out for out in unfit)))
+    fitted.lengths = None if recipe.task is CAPTIONS else list(map(max, sizes))
+    return [size for sides in sizes for size in sides[1:]]
 
 
 def _fit_trees(recipe: Recipe, fitted: Fitted, known: Vocabulary | None) -> Vocabulary:
@@ -129,11 +160,17 @@ def _word_counts(examples: Sequence[Example]) -> Counter[str]:
     return Counter(word for example in examples for word in example.text.split())
 
 
+def _built_in(recipe: Recipe) -> Model:
+    assert isinstance(recipe.model, Model)
+    return recipe.model
+
+
 def _min_count(recipe: Recipe, counts: Counter[str]) -> int:
-    recipe.model.min_count = recipe.model.min_count or usual_min_count(counts)
-    return recipe.model.min_count
+    model = _built_in(recipe)
+    model.min_count = model.min_count or usual_min_count(counts)
+    return model.min_count
 
 
 def _check_known(known: int, total: int, remedy: str) -> None:
-    if (share := known / max(total, 1)) < 0.5:
+    if total and (share := known / total) < 0.5:
         raise InputError(f"The vocabulary knows only {share:.0%} of the training text. {remedy}")

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
+from seqcritic.metrics.names import needs_references
 from seqcritic.models.policy import frozen_copy
 from seqcritic.objectives.anchors import Scaled, WithKl
 from seqcritic.objectives.base import Objective
@@ -27,6 +28,10 @@ class RatingStage(Stage):
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         return {"select_by": {RATING: 1.0}}
+
+    @property
+    def needs_references(self) -> bool:
+        return any(needs_references(name) for name in self.metrics if name != RATING)
 
     def fit_ratings(self, ratings: Ratings, references: bool) -> None:
         """Fill in keys that follow from the ratings, and from whether there are references too."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from seqcritic.formats.example import Example
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Policy, inputs_per_batch
 from seqcritic.objectives.cross_entropy import references_of
 from seqcritic.objectives.off_policy import rated_log_probs
 from seqcritic.rewards.estimator import rated_pairs
@@ -47,7 +47,9 @@ class HeldOutRating:
         return 100 * float(weights @ self.ratings / weights.sum())
 
     def _log_probs(self) -> Tensor:
-        size = max(ROWS_PER_BATCH * len(self.examples) // len(self.ratings), 1)
+        size = inputs_per_batch(
+            self.policy, ROWS_PER_BATCH * len(self.examples) // len(self.ratings)
+        )
         parts = []
         with searching(self.policy):
             for start in range(0, len(self.examples), size):

@@ -7,28 +7,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.tasks import CAPTIONS, TASKS, TEXT, Task
-from seqcritic.metrics.names import IMAGE_TEXT, IMAGE_TEXT_MODEL, check_trees, metric_names
+from seqcritic.metrics.names import (
+    IMAGE_TEXT,
+    IMAGE_TEXT_MODEL,
+    check_trees,
+    metric_names,
+    needs_references,
+)
 from seqcritic.models.hardware import Precision
-from seqcritic.models.policy import MAX_LENGTH
-from seqcritic.search.decoding import Decoding
+from seqcritic.models.hub import ModelName
+from seqcritic.models.pretrained.settings import PretrainedModel
+from seqcritic.search.decoding import SEARCHES, Decoding
 from seqcritic.settings import Settings, UnknownKey
 from seqcritic.training.rating_stages import RATING_STAGES
 from seqcritic.training.ratings import RATING
 from seqcritic.training.stages import STAGES, Stage
+from seqcritic.training.trackers import Tracker
 
 OBJECTIVES = STAGES | RATING_STAGES
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 
 Overrides = Mapping[str, Any] | Iterable[str]
-# A run is used from other working folders, so it keeps a folder's whole path.
-ModelName = Annotated[
-    str, AfterValidator(lambda n: str(Path(n).resolve()) if Path(n).is_dir() else n)
-]
 
 
 def _listed(names: Any) -> list[str]:
@@ -45,6 +50,9 @@ class General(Settings):
     score_test: bool = True
     metrics: Annotated[list[str], BeforeValidator(_listed)]
     image_text_model: ModelName = IMAGE_TEXT_MODEL
+    trackers: Annotated[
+        list[Tracker], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)
+    ] = Field(default_factory=list)
 
 
 class TaskSettings(Settings):
@@ -54,14 +62,14 @@ class TaskSettings(Settings):
         raise NotImplementedError
 
     def fit_to(self, task: Task) -> None:
-        among = {key for other in TASKS.values() for key in self.keys_for(other)}
+        among = {key for other in TASKS.values() for key in type(self)().keys_for(other)}
         self.only_for(f"the {task.name} task", self.keys_for(task), among)
 
 
 class Data(TaskSettings):
     split_seed: int = 0
     max_missing: float | None = Field(default=None, ge=0, le=1)
-    max_tokens: int | None = Field(default=None, ge=2, le=MAX_LENGTH)
+    max_tokens: int | None = Field(default=None, ge=2, le=32_768)
 
     def keys_for(self, task: Task) -> dict[str, Any]:
         return {"max_missing": 0.02} if task is CAPTIONS else {"max_tokens": 256}
@@ -81,6 +89,8 @@ class Model(TaskSettings):
     subwords: int | None = Field(default=None, ge=1, le=1_000_000)
 
     def keys_for(self, task: Task) -> dict[str, Any]:
+        if task is CAPTIONS and self.encoder == PRECOMPUTED:
+            return {"encoder": PRECOMPUTED, "min_count": None}
         if task is CAPTIONS:
             return {"encoder": "facebook/dinov2-small", "grid": 4, "min_count": None}
         own = {"subwords": 8000} if task is TEXT else {"min_count": None}
@@ -103,7 +113,7 @@ _SECTIONS = ("data", "model", "decoding")
 class Recipe:
     general: General
     data: Data
-    model: Model
+    model: Model | PretrainedModel
     decoding: Decoding
     stages: list[Stage]
     given: dict[str, dict[str, Any]]  # The keys that were written out, by section.
@@ -117,6 +127,14 @@ class Recipe:
         """Those asked for, and any that a stage trains or chooses by."""
         names = [*self.general.metrics, *(name for stage in self.stages for name in stage.metrics)]
         return [name for name in dict.fromkeys(names) if name != RATING]
+
+    @property
+    def needs_references(self) -> bool:
+        """The task's own metrics are reported only where there are some."""
+        asked = self.general.metrics if "metrics" in self.given[""] else []
+        return any(
+            [*(stage.needs_references for stage in self.stages), *map(needs_references, asked)]
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -141,10 +159,16 @@ def check_metrics(names: Iterable[str | None], task: Task) -> None:
         raise InputError(f"{IMAGE_TEXT} needs photos, and this is text. Use {task.goal}.")
 
 
-def load_recipe(recipe: str | Path, overrides: Overrides = (), task: Task = CAPTIONS) -> Recipe:
+def load_recipe(
+    recipe: str | Path,
+    overrides: Overrides = (),
+    task: Task = CAPTIONS,
+    model: Mapping[str, Any] | None = None,
+    reward: Mapping[str, float] | None = None,
+) -> Recipe:
     """`recipe` is a built-in name or a file; overrides are `key=value` strings or a mapping.
 
-    `task` serves a recipe that names none.
+    `task` and the keys in `model` serve a recipe that names none. `reward` replaces every stage's.
     """
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
     path = built_in.get(str(recipe), Path(recipe))
@@ -153,13 +177,15 @@ def load_recipe(recipe: str | Path, overrides: Overrides = (), task: Task = CAPT
             f"There is no recipe {str(recipe)!r}. Give a TOML file or one of {', '.join(built_in)}."
         )
     draft = _Draft.read(TextFile(path))
+    if reward:
+        draft.set_reward(reward)
     if isinstance(overrides, Mapping):
         pairs = list(overrides.items())
     else:
         pairs = [_parse_override(text) for text in overrides]
     for key, value in pairs:
         draft.set(key, value)
-    return draft.validated(task)
+    return draft.validated(task, model or {})
 
 
 def _parse_override(text: str) -> tuple[str, Any]:
@@ -214,6 +240,8 @@ class _Draft:
 
     def set(self, dotted: str, value: Any) -> None:
         name, *keys = dotted.split(".") if "." in dotted else ("", dotted)
+        if len(keys) > 2 and ":" in keys[-1]:  # reward.package.module:function
+            keys = [keys[0], ".".join(keys[1:])]
         if name not in self.tables:
             raise InputError(f"--set {dotted}: {UnknownKey(name, list(self.tables)[1:])}")
         self.overridden.add((name, keys[0]))
@@ -225,6 +253,14 @@ class _Draft:
                 table[key] = {}
             table = table[key]
         table[keys[-1]] = value
+
+    def set_reward(self, reward: Mapping[str, float]) -> None:
+        kinds = {n: OBJECTIVES.get(str(self.tables[n].get("objective"))) for n in self.stage_names}
+        names = [name for name, kind in kinds.items() if kind and "reward" in kind.model_fields]
+        if not names:
+            raise InputError("No stage of this recipe has a reward. Use --recipe self-critical.")
+        for name in names:
+            self.set(f"{name}.reward", dict(reward))
 
     def place(self, name: str, key: str) -> str:
         dotted = ".".join(filter(None, [name, key]))
@@ -240,9 +276,11 @@ class _Draft:
                 return f"{self.file.path}:{number}: {dotted}"
         return f"{self.file.path}: {dotted}"
 
-    def validated(self, task: Task) -> Recipe:
+    def validated(self, task: Task, known: Mapping[str, Any]) -> Recipe:
         task = TASKS.get(str(self.tables[""].get("task")), task)
         general = self._checked(General, "", {"task": task.name, "metrics": list(task.metrics)})
+        pretrained = "name" in {**known, **self.tables["model"]}
+        model = self._checked(PretrainedModel if pretrained else Model, "model", dict(known))
         stages = []
         for name in self.stage_names:
             objective = self.tables[name].get("objective")
@@ -252,15 +290,20 @@ class _Draft:
                     f"not {objective!r}."
                 )
             kind = OBJECTIVES[str(objective)]
-            stages.append(self._checked(kind, name, kind.defaults(task)))
+            gentler = kind.pretrained_defaults(bool(model.lora)) if pretrained else {}
+            stages.append(self._checked(kind, name, kind.defaults(task) | gentler))
         if len({stage.name.lower() for stage in stages}) < len(stages):
             raise InputError("Two stages have the same name. Give each its own.")
+        long, greedy = (
+            pretrained and task is TEXT,
+            pretrained and not self.tables["decoding"].keys() & SEARCHES,
+        )
         sections = {
-            "data": self._checked(Data, "data", {}),
-            "model": self._checked(Model, "model", {}),
-            "decoding": self._checked(Decoding, "decoding", {}),
+            "data": self._checked(Data, "data", {"max_tokens": 1024} if long else {}),
+            "model": model,
+            "decoding": self._checked(Decoding, "decoding", {"beam_size": 1} if greedy else {}),
         }
-        for name in ("data", "model"):
+        for name in ("data",) if pretrained else ("data", "model"):
             try:
                 sections[name].fit_to(task)
             except ValueError as error:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
-from seqcritic.metrics.names import Factories, one_metric
+from seqcritic.metrics.names import Factories, needs_references, one_metric
 from seqcritic.models.policy import MAX_LENGTH, Policy, frozen_copy
 from seqcritic.objectives import baselines
 from seqcritic.objectives.base import Objective
@@ -89,6 +89,16 @@ class Stage(Settings):
         """Those that depend on the task."""
         return {"select_by": {task.goal: 1.0}}
 
+    @classmethod
+    def pretrained_defaults(cls, lora: bool) -> dict[str, Any]:
+        """A pretrained model is larger, and has more to lose."""
+        rate = 1e-4 if lora else 2e-5
+        return {"epochs": 1, "batch_size": 8, "learning_rate": rate, "weight_decay": 0.0}
+
+    @property
+    def needs_references(self) -> bool:
+        return True
+
     def fit(self, lengths: Sequence[int]) -> None:
         """Fill in keys that follow from the training references' lengths in tokens, ascending."""
 
@@ -118,6 +128,11 @@ class CrossEntropyStage(Stage):
     weight_decay: float = Field(default=0.1, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
 
+    @classmethod
+    def pretrained_defaults(cls, lora: bool) -> dict[str, Any]:
+        own = {"epochs": 2, "batch_size": 16, "learning_rate": 5e-4 if lora else 1e-4}
+        return super().pretrained_defaults(lora) | own | {"label_smoothing": 0.0}
+
     def build(self, context: Context) -> Objective:
         return CrossEntropy(self.label_smoothing)
 
@@ -145,6 +160,10 @@ class ScheduledSamplingStage(LaterStage):
     gold: Annotated[float | Schedule, _between(0, 1)] = Schedule(start=1.0, end=0.75)
     guess: Literal["sample", "argmax"] = "sample"
     form: Literal["two-pass", "sequential"] = "two-pass"
+
+    @classmethod
+    def pretrained_defaults(cls, lora: bool) -> dict[str, Any]:
+        return super().pretrained_defaults(lora) | {"label_smoothing": 0.0}
 
     def method(self, context: Context) -> Objective:
         argmax, sequential = self.guess == "argmax", self.form == "sequential"
@@ -199,6 +218,14 @@ class SelfCriticalStage(RewardStage):
         if self.samples == 1 and self.batch_size < 3 and self.baseline == "batch-mean":
             raise ValueError(f"{choice} needs other samples. Raise samples or batch_size")
         return self
+
+    @classmethod
+    def pretrained_defaults(cls, lora: bool) -> dict[str, Any]:
+        return super().pretrained_defaults(lora) | {"samples": 4}
+
+    @property
+    def needs_references(self) -> bool:
+        return bool(self.cross_entropy) or any(map(needs_references, self.metrics))
 
     def method(self, context: Context) -> Objective:
         return SelfCritical(

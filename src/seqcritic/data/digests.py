@@ -1,0 +1,58 @@
+"""Remembering files' digests, so that a start does not read every photo and model again."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+KEY_BYTES = 16
+RECORD_BYTES = 2 * KEY_BYTES
+MOST_RECORDS = 2_000_000  # Past this, the file starts anew.
+SETTLED_SECONDS = 3  # A file could change again within its timestamps' resolution.
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SEQCRITIC_CACHE") or user_cache_path("seqcritic"))
+
+
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:KEY_BYTES]
+
+
+class Digests:
+    """As git does, it trusts a file whose place, size and times are all unchanged."""
+
+    def __init__(self) -> None:
+        self._file = cache_folder() / "digests.bin"
+        records = self._file.read_bytes() if self._file.exists() else b""
+        self._known = {
+            records[i : i + KEY_BYTES]: records[i + KEY_BYTES : i + RECORD_BYTES]
+            for i in range(0, len(records) - RECORD_BYTES + 1, RECORD_BYTES)
+        }
+        self._new: list[bytes] = []
+
+    def of(self, file: Path, compute: Callable[[], bytes], part: str = "") -> bytes:
+        """`part` tells apart several digests that come from one file."""
+        found = file.stat()
+        times = found.st_mtime_ns, found.st_ctime_ns
+        key = digest_of(ascii((str(file), part, found.st_ino, found.st_size, times)).encode())
+        if (digest := self._known.get(key)) is None:
+            settled, digest = max(times) / 1e9 < time.time() - SETTLED_SECONDS, compute()
+            self._new += [key + digest] * settled
+        return digest
+
+    def save(self) -> None:
+        """It only saves time, so a disk that refuses it is no fault."""
+        if not self._new:
+            return
+        with suppress(OSError):
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._file.with_suffix(".lock")), self._file.open("ab") as file:
+                whole = file.tell() // RECORD_BYTES
+                file.truncate(RECORD_BYTES * whole if whole < MOST_RECORDS else 0)
+                file.write(b"".join(self._new))

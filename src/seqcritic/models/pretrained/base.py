@@ -1,0 +1,96 @@
+"""What the pretrained families share: their output layer, and which weights a run stores."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+from seqcritic.data.batches import Batch
+from seqcritic.formats.example import Example
+from seqcritic.models.linear import linear
+from seqcritic.models.network import Scored
+from seqcritic.models.policy import Forced
+from seqcritic.models.pretrained.tokenizer import HubTokenizer
+
+
+class Pretrained(Scored):
+    def __init__(self, model: Any, tokenizer: HubTokenizer) -> None:
+        super().__init__()
+        self.model, self.tokenizer = model, tokenizer
+        self.hidden_width: int = output_layer(model).in_features
+        self._stored = [name for name, p in self.named_parameters() if p.requires_grad]
+
+    @property
+    def inputs_per_batch(self) -> int:
+        """At most, in a pass without gradients."""
+        return (8 if self.tokenizer.processor else 64) * (1 if self._scoring.is_cpu else 4)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        """Reading is left to `encode`, so that taking rows of a batch copies no photos."""
+        return Batch(examples, self._scoring.new_empty(len(examples), 0))
+
+    def train(self, mode: bool = True) -> "Pretrained":
+        super().train(mode)
+        if tower := vision_tower(self.model):
+            tower.eval()
+        return self
+
+    def state_dict(self) -> dict[str, Tensor]:  # type: ignore[override]
+        """Trained weights alone, and tied ones once. The rest come from the pretrained model."""
+        weights = {name: self.get_parameter(name).detach() for name in self._stored}
+        return weights | {"_scoring": self._scoring}
+
+    def load_state_dict(self, weights: Mapping[str, Tensor]) -> None:  # type: ignore[override]
+        own = self.state_dict()
+        if {k: t.shape for k, t in own.items()} != {k: t.shape for k, t in weights.items()}:
+            raise self.tokenizer.hub.unfit("the run's weights do not fit it.")
+        for name, tensor in own.items():
+            tensor.copy_(weights[name])
+
+    if TYPE_CHECKING:  # Each family has its own.
+        encode: Any
+        start: Any
+        step: Any
+        select: Any
+        teacher_force: Any
+
+    def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
+        """[tokens, vocabulary], by the model's own forward pass alone."""
+        raise NotImplementedError
+
+    def _inputs(self, examples: Sequence[Example]) -> tuple[list[list[int]], dict[str, Tensor]]:
+        prompts, tensors = self.tokenizer.inputs(examples)
+        return prompts, {key: value.to(self._scoring.device) for key, value in tensors.items()}
+
+    def _hidden(self, module: nn.Module, **inputs: Any) -> Tensor:
+        """What the output layer would be given, [rows, time, width]. It is given nothing."""
+        found = []
+
+        def intercept(_: nn.Module, given: tuple[Tensor]) -> Tensor:
+            found.append(given[0])
+            return given[0][:, :0]
+
+        with output_layer(self.model).register_forward_pre_hook(intercept):
+            module(**inputs)
+        return found[0]
+
+    def _forced(self, hidden: Tensor, at: Tensor) -> Forced:
+        head = output_layer(self.model)
+        bias = getattr(self.model, "final_logits_bias", None)  # BART and Marian keep it apart.
+        return Forced(hidden, at, head.weight, head.bias if bias is None else bias[0])
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        forced = self._forced(hidden, torch.empty(0))
+        return linear(hidden, forced.weight, forced.bias)
+
+
+def output_layer(model: Any) -> Any:
+    return getattr(model, "text_decoder", model).get_output_embeddings()
+
+
+def vision_tower(model: Any) -> Any:
+    """None for a model of text."""
+    if model.config.model_type == "vision-encoder-decoder":
+        return model.encoder
+    return model.get_encoder("image") if hasattr(model.config, "vision_config") else None

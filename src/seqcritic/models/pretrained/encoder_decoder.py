@@ -1,0 +1,100 @@
+"""Models that encode a text or a photo and decode beside it, through transformers' own cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import DynamicCache, EncoderDecoderCache
+from transformers.modeling_outputs import BaseModelOutput
+
+from seqcritic.data.batches import Batch, Sequences
+from seqcritic.formats.example import Example
+from seqcritic.models.packing import fill
+from seqcritic.models.policy import Forced
+from seqcritic.models.pretrained.base import Pretrained, vision_tower
+
+
+@dataclass(frozen=True)
+class Encoded:
+    example: Example  # One of them, for messages.
+    states: Tensor  # [rows, slots, width]
+    mask: Tensor | None  # [rows, slots]; None without padding
+
+    def __getitem__(self, rows: Tensor) -> "Encoded":
+        mask = None if self.mask is None else self.mask[rows]
+        return Encoded(self.example, self.states.index_select(0, rows), mask)
+
+
+@dataclass(frozen=True)
+class State:
+    encoded: Encoded
+    owners: Tensor  # [rows]
+    cache: Any = None  # Until the first step.
+
+
+class EncoderDecoder(Pretrained):
+    def encode(self, batch: Batch) -> Encoded:
+        ids, photos = self._inputs(batch.examples)
+        if photos:
+            return Encoded(batch.examples[0], vision_tower(self.model)(**photos)[0], None)
+        for example, own in zip(batch.examples, ids, strict=True):
+            self.tokenizer.check_room(example, len(own), 1)
+        sources = Sequences.of([[own] for own in ids], batch.device)
+        mask = None if sources.mask.all() else sources.mask.long()
+        states = self.model.get_encoder()(input_ids=sources.tokens, attention_mask=mask)[0]
+        return Encoded(batch.examples[0], states, mask)
+
+    def start(self, encoded: Encoded, width: int, max_length: int) -> State:
+        self.tokenizer.check_room(encoded.example, 0, max_length)
+        return State(encoded, torch.arange(len(encoded.states), device=encoded.states.device))
+
+    def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
+        fed = tokens[:, None]
+        if state.cache is None:
+            fed = self._start(tokens)
+            state = replace(state, cache=EncoderDecoderCache(DynamicCache(), DynamicCache()))
+        decoder, inputs = self._call(state.encoded, fed)
+        hidden = self._hidden(decoder, **inputs, cache=state.cache, use_cache=True)
+        return self._logits(hidden[:, -1]), state
+
+    def select(self, state: State, rows: Tensor) -> State:
+        if torch.equal(rows, torch.arange(len(state.owners), device=rows.device)):
+            return state
+        if state.cache is not None:
+            state.cache.self_attention_cache.reorder_cache(rows)
+        if torch.equal(owners := state.owners[rows], state.owners):  # As in most beam steps.
+            return state
+        if state.cache is not None:
+            state.cache.cross_attention_cache.reorder_cache(rows)
+        return State(state.encoded[rows], owners, state.cache)
+
+    def teacher_force(self, encoded: Encoded, sequences: Sequences) -> Forced:
+        time = int(sequences.lengths.max())
+        self.tokenizer.check_room(encoded.example, 0, time)
+        # Padding comes last, where no real token looks.
+        fed = torch.cat([self._start(sequences.owners), sequences.tokens[:, : time - 1]], 1)
+        decoder, inputs = self._call(encoded[sequences.owners], fed)
+        hidden = self._hidden(decoder, **inputs, use_cache=False)[:, -time:]
+        real = sequences.mask
+        cells = fill(real[:, :time].flatten().nonzero()[:, 0])
+        at = real.flatten().cumsum(0).view_as(real) - 1
+        return self._forced(hidden.flatten(0, 1).index_select(0, cells), at)
+
+    def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
+        fed = self._scoring.new_tensor([[*self.tokenizer.start, *tokens[:-1]]])
+        decoder, inputs = self._call(self.encode(self.collate([example])), fed)
+        return decoder(**inputs, use_cache=False).logits[0, -len(tokens) :]
+
+    def _start(self, rows: Tensor) -> Tensor:
+        return rows.new_tensor(self.tokenizer.start).repeat(len(rows), 1)
+
+    def _call(self, encoded: Encoded, fed: Tensor) -> tuple[nn.Module, dict[str, Any]]:
+        if hasattr(self.model, "text_decoder"):  # BLIP
+            inputs = {"input_ids": fed, "encoder_hidden_states": encoded.states}
+            return self.model.text_decoder, inputs
+        inputs = {"decoder_input_ids": fed, "encoder_outputs": BaseModelOutput(encoded.states)}
+        return self.model, inputs | (
+            {} if encoded.mask is None else {"attention_mask": encoded.mask}
+        )
