@@ -9,7 +9,7 @@ import statistics
 from pathlib import Path
 
 import torch
-from timing import machine, median_seconds, row
+from timing import machine, row
 from workload import SAMPLES, Workload
 
 import seqcritic
@@ -69,14 +69,12 @@ if options.action == "train":
             train(baseline, seed)
 else:
     work = Workload(options.run)
-    steps = {baseline: work.step("self-critical", baseline=baseline) for baseline in BASELINES}
-    seconds = median_seconds(steps, rounds=20, warm_up=5)
     print(machine())
-    row("Baseline", "Validation CIDEr-D at the last step", "Gradient variance", "Seconds a step")
+    row("Baseline", "Validation CIDEr-D at the last step", "Gradient variance")
     for baseline in BASELINES:
         logs = [RunFolder(options.out / f"{baseline}-{seed}").log() for seed in options.seeds]
         scores = [log[-1]["validation"]["cider-d"] for log in logs]
         each = ", ".join(f"{score:.1f}" for score in scores)
         variance = gradient_variance(work, baseline)
         mean = statistics.mean(scores)
-        row(baseline, f"{mean:.1f} ({each})", f"{variance:.3g}", f"{seconds[baseline]:.3f}")
+        row(baseline, f"{mean:.1f} ({each})", f"{variance:.3g}")

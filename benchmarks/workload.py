@@ -2,6 +2,7 @@
 
 import seqcritic
 from seqcritic.data.batches import epoch_batches
+from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Progress
 from seqcritic.training.fitting import fit_to_text
@@ -14,17 +15,25 @@ SAMPLES = 5
 
 class Workload:
     def __init__(self, run, batch_size=32, max_length=None):
-        """Without `batch_size`, it is the run's own."""
+        """Without `batch_size`, it is the run's own. `max_length` is for captions alone."""
         self.model = seqcritic.load(run, "cross-entropy", device="cpu")
         self.policy, self.recipe = self.model.policy, self.model.recipe
-        self.decoding = self.recipe.decoding.changed(max_length=max_length)
-        self.batch_size = batch_size or self.recipe.stages[0].batch_size
+        task, sizes = self.model.task, self.recipe.model
+        self.name = f"{task.name} {sizes.kind} {sizes.layers} × {sizes.width}"
+        self.decoding = self.recipe.decoding.changed(
+            max_length=max_length if task is CAPTIONS else None
+        )
         training = self.model.dataset().splits["train"]
         fitted = fit_to_text(self.recipe, training, self.policy.tokenizer)
-        self.examples, self._batches = fitted.examples, None
-        if fitted.lengths:
-            self._batches = epoch_batches(len(self.examples), self.batch_size, [0], fitted.lengths)
+        self.examples, self._lengths = fitted.examples, fitted.lengths
+        self.cut(batch_size or self.recipe.stages[0].batch_size)
         self.model.prepare(self.examples)
+
+    def cut(self, size):
+        self.batch_size = size
+        self._batches = self._lengths and epoch_batches(
+            len(self.examples), size, [0], self._lengths
+        )
 
     def examples_of(self, number):
         if self._batches:

@@ -2,8 +2,8 @@
 
 
 def brevity(outputs, examples):
-    """Needs no references: about eight words, and a proper end."""
-    return [output.ended - abs(len(output.text.split()) - 8) / 8 for output in outputs]
+    """Needs no references: about ten words, and a proper end."""
+    return [output.ended - abs(len(output.text.split()) - 10) / 10 for output in outputs]
 
 
 def keywords(outputs, examples):
@@ -18,4 +18,4 @@ def keywords(outputs, examples):
 def short_with_keywords(outputs, examples):
     """Each needs the other: alone, one earns a list of words and one a stock phrase."""
     pairs = zip(keywords(outputs, examples), brevity(outputs, examples), strict=True)
-    return [used + 0.5 * brief for used, brief in pairs]
+    return [used + brief for used, brief in pairs]

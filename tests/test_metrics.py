@@ -13,6 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from toy import example
 
 import seqcritic
+from seqcritic.formats.example import Example
 from seqcritic.metrics.sentences import Sentences
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 from seqcritic.rewards.base import Output
@@ -109,3 +110,14 @@ def test_ngram_hashes_are_the_ones_that_stored_runs_hold():
         8089940444625108945,
         1490183913333780520,
     ]
+
+
+def test_a_large_corpus_gives_the_same_rewards_batch_by_batch(monkeypatch):
+    texts = ["a dog runs", "two cats sleep", "a dog and two cats", "owls"]
+    examples = [Example(n, "", (text, texts[n - 1])) for n, text in enumerate(texts)]
+    outputs = [Output(text, "a" in text) for text in ("a dog", "owls", "two cats", "cats sleep")]
+    weights = dict.fromkeys(["cider-d", "sacrebleu", "chrf", "rouge-l", "summary-rouge-2"], 1.0)
+    reward, asked = MetricReward(examples, weights), [examples[n] for n in (3, 0, 3, 1)]
+    whole = reward(outputs, asked)
+    monkeypatch.setattr("seqcritic.rewards.metric.MOST_PREPARED", 0)
+    assert reward(outputs, asked).tolist() == whole.tolist()

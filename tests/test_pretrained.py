@@ -67,7 +67,10 @@ def train(family, folder, out, shapes, pairs, objectives, sets=(), **options):
 
 @pytest.mark.parametrize("lora", [0, 2])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_gradients_equal_those_of_the_models_own_forward_pass(family, lora, pretrained, shapes):
+def test_gradients_equal_those_of_the_models_own_forward_pass(
+    family, lora, pretrained, shapes, monkeypatch
+):
+    monkeypatch.setattr("seqcritic.models.pretrained.encoder_decoder.FEWEST_ROWS", 3)
     policy, examples = policy_of(pretrained(family), lora=lora), examples_for(family, shapes)
     seqcritic.check_policy(policy, examples)
     seqcritic.check_policy(policy, examples, policy.plain_logits)

@@ -6,7 +6,7 @@ import pytest
 
 import seqcritic
 from seqcritic.formats.run import RunFolder
-from seqcritic.metrics.text_measures import TextMeasures
+from seqcritic.metrics.text_measures import TextMeasures, TrainingText
 from seqcritic.reports.findings import findings
 
 GOOD = [f"dog{i % 9} runs past tree{i}" for i in range(100)]
@@ -15,7 +15,7 @@ GOOD = [f"dog{i % 9} runs past tree{i}" for i in range(100)]
 def test_measures_on_a_case_counted_by_hand():
     outputs = ["A dog with a", "a dog with a", "a red hat a red hat", "Cats sleep."]
     references = [["one", "two"], ["three", "four five"], ["six"], ["seven"]]
-    found = TextMeasures(references, training=["cats sleep"])(outputs)
+    found = TextMeasures(references, TrainingText(["cats sleep"]))(outputs)
     shares = [count / 16 for count in (6, 2, 2, 2, 2, 1, 1)]
     assert found["outputs"] == {
         "dangling": 50,
@@ -33,12 +33,12 @@ def test_measures_on_a_case_counted_by_hand():
 
 
 def test_dangling_words_of_any_language_come_from_the_training_text():
-    measures = TextMeasures([["x"]], training=["ein hund mit ball", "ein hund"] * 200)
+    measures = TextMeasures([["x"]], TrainingText(["ein hund mit ball", "ein hund"] * 200))
     assert measures.of(["ein hund mit", "ein hund", "ein", "ball"])["dangling"] == 50
 
 
 def result(texts, scores):
-    measures = TextMeasures([[text] for text in GOOD], training=[])
+    measures = TextMeasures([[text] for text in GOOD], TrainingText([]))
     start = {"items": 100, "scores": {"cider-d": 60, "bleu-4": 25}, "text": measures(GOOD)}
     end = {"items": 100, "scores": start["scores"] | scores, "text": measures(texts)}
     return {"start": start, "splits": {"validation": end}, "chosen_by": {"cider-d": 1.0}}

@@ -202,3 +202,9 @@ def test_a_quotation_over_several_rows_of_a_tsv_swallows_none(tmp_path):
     rows = ['"Eins\ta\ttrain', "zwei\tb\ttrain", 'drei"\tc\tval', "vier\td\tval"]
     (tmp_path / "a.tsv").write_text("\n".join(["source\ttarget\tsplit", *rows]))
     assert pairs(load_corpus(tmp_path, TEXT))["train"] == [('"Eins', "a"), ("zwei", "b")]
+
+
+def test_subwords_learned_from_a_sample_know_every_character(monkeypatch):
+    monkeypatch.setattr("seqcritic.data.subwords.SAMPLE", 10)
+    learned = Subwords.learn(["a dog", "a ζ", *["the dog"] * 99], 50)
+    assert learned.decode(learned.encode("the ζ dog")) == "the ζ dog"

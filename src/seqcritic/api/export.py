@@ -9,8 +9,8 @@ from typing import Any
 from seqcritic.api.plugins import own_constraints
 from seqcritic.api.stored import StoredStage
 from seqcritic.errors import InputError
-from seqcritic.formats.files import writing
 from seqcritic.formats.run import RunFolder
+from seqcritic.formats.writing import writing
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.pretrained.settings import SOURCE, Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer

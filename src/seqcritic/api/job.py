@@ -20,12 +20,12 @@ from seqcritic.api.stored import (
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example, Id
-from seqcritic.formats.files import TextFile, write_json, write_text
 from seqcritic.formats.gallery import gallery_of
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder, id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import TEXT
+from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.models.hardware import Hardware
@@ -100,14 +100,14 @@ class Job:
         store_vocabulary(run, self.fitted.vocabulary)
         seen = {content_of(example, self.features) for example in self.trained_on}
         seen |= self.origin.run.trained_on() if self.origin else set()
-        write_text(run.seen_file, "".join(f"{content.hex()}\n" for content in sorted(seen)))
+        run.write_trained_on(seen)
         write_json(run.gallery_file, gallery_of(self.dataset, not self.header["data"]["features"]))
         if self.features:
             examples = [example for split in self.dataset.splits.values() for example in split]
             own_ids, digests = [e for e in examples if e.id != e.photo.name], self.features.digests
             ids = {id_key(e.photo, digests[e.photo]): e.id for e in own_ids}
             if self.origin and not self.header["data"]["path"]:  # Rated texts are no corpus.
-                ids = TextFile(self.origin.run.ids_file).json()
+                ids = self.origin.run.read(self.origin.run.ids_file)
                 run.write_frequencies(*self.origin.run.frequencies())
             else:
                 counted = Frequencies.of(References(e.references for e in self.fitted.examples))
@@ -182,7 +182,7 @@ def plan(
         "task": recipe.task.name,
         "data": source.as_json(),
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
-        "ratings": rated and fingerprint(rated.examples, features, rated=True),
+        "ratings": rated and fingerprint(rated.examples, features),
         "encoder": features and encoder and {"name": encoder, "revision": features.revision},
         "pretrained": hub
         and {

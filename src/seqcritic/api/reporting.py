@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from seqcritic.formats.files import write_text
-from seqcritic.formats.outputs import check_target
 from seqcritic.formats.run import RunFolder
+from seqcritic.formats.targets import check_target
+from seqcritic.formats.writing import write_text
 from seqcritic.reports.page import render
 
 

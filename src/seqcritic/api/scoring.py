@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from seqcritic.errors import InputError, some
 from seqcritic.formats.alignment import Aligned, align, read_references
 from seqcritic.formats.example import Example
-from seqcritic.formats.outputs import Row, check_target, rows_of, write_rows
+from seqcritic.formats.outputs import Row, rows_of, write_rows
 from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.run import RunFolder
+from seqcritic.formats.targets import check_target
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.metrics.names import IMAGE_TEXT, IMAGE_TEXT_MODEL, check_trees, metric_names

@@ -156,12 +156,12 @@ def content_of(example: Example, features: PhotoSet | None) -> bytes:
     return digest_of(example.text.encode())
 
 
-def fingerprint(examples: Sequence[Example], features: PhotoSet | None, rated: bool = False) -> str:
-    """Changes with any id, reference or input, and not with where the files are."""
+def fingerprint(examples: Sequence[Example], features: PhotoSet | None) -> str:
+    """Changes with any id, reference, column or input, and not with where the files are."""
     total = hashlib.sha256()
-    for example in examples:
-        total.update(json.dumps([example.id, example.references]).encode())
-        if rated:
-            total.update(json.dumps(example.columns["ratings"]).encode())
-        total.update(content_of(example, features))
+    for start in range(0, len(examples), 4096):
+        chunk = examples[start : start + 4096]
+        rows = [(e.id, e.references, sorted(e.columns.items())) for e in chunk]
+        total.update(json.dumps(rows).encode())
+        total.update(b"".join(content_of(example, features) for example in chunk))
     return total.hexdigest()

@@ -11,11 +11,12 @@ from seqcritic.api.conformance import check_policy
 from seqcritic.api.estimators import fit_estimator, load_estimator
 from seqcritic.api.job import Job
 from seqcritic.api.stored import StoredStage, build_model, mbr_metrics
+from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import write_text
 from seqcritic.formats.outputs import plain_text, rows_of, write_rows
 from seqcritic.formats.run import RunFolder
 from seqcritic.formats.tasks import CAPTIONS
+from seqcritic.formats.writing import write_text
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import frozen_copy
 from seqcritic.models.pretrained.base import Pretrained
@@ -23,7 +24,7 @@ from seqcritic.progress import say
 from seqcritic.rewards.estimator import Estimator
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.training.checkpoint import save_tensors
-from seqcritic.training.evaluation import Evaluation
+from seqcritic.training.evaluation import Evaluation, training_text
 from seqcritic.training.ratings import RATING, HeldOutRating
 from seqcritic.training.stages import Context, Stage
 from seqcritic.training.trackers import Log, tracking
@@ -38,6 +39,7 @@ def train_stages(job: Job, run: RunFolder) -> None:
             if stage.name in finished:
                 say(f"{stage.name}: finished already")
             else:
+                _check_unfinished(run, stage.name)
                 where = f"{job.hardware.device} in {job.hardware.precision}"
                 say(
                     f"{stage.name}: training on {where}"
@@ -52,6 +54,15 @@ def train_stages(job: Job, run: RunFolder) -> None:
             previous = StoredStage(run, stage.name)
 
 
+def _check_unfinished(run: RunFolder, stage: str) -> None:
+    """A stage's checkpoint goes only once its result is recorded."""
+    if run.weights_file(stage).exists() and not run.checkpoint_file(stage).exists():
+        raise InputError(
+            f"{run.weights_file(stage)} is there, and {run.results_file.name} does not list its "
+            "stage. Copy the run's folder again, or delete that file to train the stage anew."
+        )
+
+
 class _Work:
     def __init__(self, job: Job, run: RunFolder) -> None:
         self.job, self.run, self.recipe, splits = job, run, job.recipe, job.dataset.splits
@@ -62,8 +73,9 @@ class _Work:
         if isinstance(self.policy, Pretrained):  # There are more architectures than we can test.
             check_policy(self.policy, job.fitted.examples[:2], self.policy.plain_logits)
         scored = ["validation", "test"] if self.recipe.general.score_test else ["validation"]
+        training = training_text(splits["train"])
         self.evaluations = {
-            name: Evaluation(splits[name], splits["train"], self.recipe.metrics, job.input_metrics)
+            name: Evaluation(splits[name], training, self.recipe.metrics, job.input_metrics)
             for name in scored
             if name in splits
         }

@@ -16,9 +16,9 @@ from seqcritic.data.transitions import Transitions
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
 from seqcritic.errors import InputError
-from seqcritic.formats.files import TextFile, write_json, write_text
 from seqcritic.formats.run import RunFolder, split_stage
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING
+from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.cider import CiderD
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
@@ -79,9 +79,10 @@ class StoredStage:
 
 def stored_vocabulary(run: RunFolder) -> Vocabulary:
     if run.task() is TEXT:
-        return Subwords.parse(TextFile(run.subwords_file).text)
+        with run.whole(run.subwords_file):
+            return Subwords.parse(run.subwords_file.read_text(encoding="utf-8"))
     kind = {WORD_ORDERING: WordBag, PARSING: Transitions}.get(run.task(), Vocabulary)
-    return kind(TextFile(run.vocabulary_file).json())
+    return kind(run.read(run.vocabulary_file))
 
 
 def stored_hub(run: RunFolder) -> HubModel:
@@ -128,7 +129,7 @@ def build_model(
     if isinstance(vocabulary, HubTokenizer):
         from seqcritic.models.pretrained.loading import load_pretrained
 
-        return load_pretrained(vocabulary, hardware)
+        return load_pretrained(vocabulary, hardware, features)
     assert isinstance(settings, Model)
     keys = {"layers", "width", "heads", "feedforward", "dropout"}
     sizes = settings.model_dump(include=keys, exclude_none=True)

@@ -11,14 +11,15 @@ from seqcritic.errors import InputError, some
 from seqcritic.formats.captions import Columns, read_keyed
 from seqcritic.formats.example import SPLIT_NAMES
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.outputs import check_target, write_rows
+from seqcritic.formats.outputs import write_rows
 from seqcritic.formats.parallel import matching_lines
 from seqcritic.formats.photos import PhotoFinder, digest
 from seqcritic.formats.run import RunFolder, headline_split, split_stage
 from seqcritic.formats.study import SIDE_BY_SIDE, SINGLE, open_study, rating_rows
+from seqcritic.formats.targets import check_target
 from seqcritic.formats.tasks import CAPTIONS, PARSING
 from seqcritic.progress import say
-from seqcritic.rating.design import MAX_RATERS, write_study
+from seqcritic.rating.design import MAX_RATERS, check_new, write_study
 
 System = tuple[dict[str, Path | str], dict[str, list[str]]]  # Inputs, and their outputs, by name.
 
@@ -39,8 +40,7 @@ def create_study(
 ) -> None:
     """A system is RUN[:STAGE] or a file of outputs. Side by side, each meets the first."""
     path, names = Path(study), list(map(str, systems))
-    if path.exists():
-        raise InputError(f"{path} exists, and may hold people's ratings. Give a new name.")
+    check_new(path)
     if len(set(names)) < max(len(names), 1 + side_by_side):
         raise InputError(f"Give {1 + side_by_side} or more systems, each once.")
     if not 1 <= (raters if isinstance(raters, int) else len(raters)) <= MAX_RATERS:

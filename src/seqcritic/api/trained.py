@@ -1,8 +1,8 @@
 """`load`, `generate` and `evaluate`: a finished stage at work."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,23 @@ from seqcritic.api.stored import StoredStage, mbr_metrics
 from seqcritic.data.precomputed import Precomputed
 from seqcritic.errors import InputError
 from seqcritic.formats.example import SPLIT_NAMES, Example, Id
-from seqcritic.formats.files import TextFile, write_text
 from seqcritic.formats.inputs import read_features, read_photos, read_texts
 from seqcritic.formats.outputs import (
     NOT_PLAIN_TEXT,
     ROW_SUFFIXES,
-    Row,
-    check_target,
-    plain_text,
+    Generated,
+    generated_writer,
     row_keys,
     rows_of,
-    write_rows,
 )
 from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
-from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
+from seqcritic.formats.targets import check_target
+from seqcritic.formats.tasks import CAPTIONS, PARSING
 from seqcritic.metrics.names import IMAGE_TEXT, QUALITY, is_own, metric_names, needs_references
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import Decoder, frozen_copy
-from seqcritic.progress import say
+from seqcritic.progress import say, track
 from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.rewards.estimator import Estimator
 from seqcritic.rewards.image_text import PhotoMetrics
@@ -44,25 +42,13 @@ from seqcritic.search.ensemble import Ensemble
 from seqcritic.search.frontier import is_beam_optimized
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.search.structures import structure_of
-from seqcritic.training.evaluation import Evaluation
+from seqcritic.training.evaluation import Evaluation, training_text
 from seqcritic.training.recipe import check_metrics
 
 Inputs = str | Path | Iterable[str | Path]
 
 
-@dataclass(frozen=True)
-class Generated:
-    task: Task
-    rows: list[Row]  # As a table or JSON would hold them.
-    examples: list[Example]  # The input of each row.
-
-    @property
-    def texts(self) -> list[str]:
-        return [row[row_keys(self.task)[1]] for row in self.rows]
-
-    def plain_text(self) -> str:
-        """One output a line, or trees as CoNLL-U."""
-        return plain_text(self.examples, self.texts, self.task)
+WINDOW = 4096  # Inputs that are sorted by length, decoded and written together.
 
 
 class TrainedModel:
@@ -89,7 +75,6 @@ class TrainedModel:
                 )
         self.constraints = [*structure_of(tokenizer), *(make(tokenizer) for make in own)]
         self._decoder: Decoder = Ensemble(policies) if len(policies) > 1 else self.policy
-        self._own_files = [file for stored in stages for file in stored.run.files()]
 
     def dataset(self) -> Dataset:
         """The run's own data, read again from where it was."""
@@ -102,10 +87,16 @@ class TrainedModel:
             cache.fill()
 
     def generate(self, inputs: Inputs, **options: Any) -> list[str]:
-        """The texts alone, in order. Takes the options of `outputs`."""
-        return self.outputs(inputs, **options).texts
+        """The texts alone, in order. Takes the options of `stream`."""
+        return [text for part in self.stream(inputs, **options) for text in part.texts]
 
-    def outputs(
+    def outputs(self, inputs: Inputs, **options: Any) -> Generated:
+        """All of `stream` at once."""
+        parts = list(self.stream(inputs, **options))
+        examples = [example for part in parts for example in part.examples]
+        return Generated(self.task, [row for part in parts for row in part.rows], examples)
+
+    def stream(
         self,
         inputs: Inputs,
         *,
@@ -117,8 +108,10 @@ class TrainedModel:
         n_best: int | None = None,
         beam: int | None = None,
         **decoding: Any,
-    ) -> Generated:
-        """For a captioner, inputs are photos, folders and .txt lists of photos. For any other
+    ) -> Iterator[Generated]:
+        """Outputs in order, a few thousand at a time. `out` appears once all have been taken.
+
+        For a captioner, inputs are photos, folders and .txt lists of photos. For any other
         run, a string is a text and a Path is a file of texts.
 
         With `n_best`, there are that many rows for each, with `rank`, `score` and `log_prob`.
@@ -134,26 +127,41 @@ class TrainedModel:
         if target:
             files = [item for item in items if isinstance(item, Path)]
             files += DataSource(**self.run.header()["data"]).files(self.task)
-            check_target(target, self._suffixes(target, n_best), [*files, *self._own_files])
-        examples = self._read(items, images, features, encoding)
-        input_metrics = self._input_metrics([], settings, decoding)
-        self.prepare(examples)
-        found = self._decode(
-            examples, settings, seed, input_metrics, 1 if n_best is None else n_best
-        )
+            check_target(target, self._suffixes(target, n_best), files)
+        count, examples = self._read(items, images, features, encoding)
+        metrics = mbr_metrics(self.run, settings.mbr, self._input_metrics([], settings, decoding))
+        options = seed, 1 if n_best is None else n_best, metrics, self.constraints
+        known_ids = self.run.read(self.run.ids_file) if self._features else {}
+        cut = 0
+        with generated_writer(target) as write, track("Decoding", count) as advance:
+            while window := list(islice(examples, WINDOW)):
+                found = decode(self._decoder, window, settings, *options, advance)
+                cut += sum(not candidates[0].ended for candidates in found)
+                write(part := self._generated(window, found, known_ids, ranked=bool(n_best)))
+                yield part
+        _report_cut(cut, settings)
 
+    def _generated(
+        self,
+        examples: Sequence[Example],
+        found: Sequence[Sequence[Candidate]],
+        known_ids: Mapping[str, Id],
+        ranked: bool,
+    ) -> Generated:
         (id_column, text_column), generated = row_keys(self.task), Generated(self.task, [], [])
-        for example, key, candidates in zip(examples, self._ids(examples), found, strict=True):
+        for example, candidates in zip(examples, found, strict=True):
+            key = example.id
+            if self._features:  # A photo of the run's data gets the id that the data gave it.
+                key = known_ids.get(
+                    id_key(example.photo, self._features.digests[example.photo]), key
+                )
             for rank, (text, score, log_prob, _) in enumerate(candidates, 1):
                 ranking = {"rank": rank, "score": score}
                 ranking |= {} if is_beam_optimized(self.policy) else {"log_prob": log_prob}
-                row = {id_column: key, **(ranking if n_best else {}), text_column: text}
-                generated.rows.append(row)
+                generated.rows.append(
+                    {id_column: key, **(ranking if ranked else {}), text_column: text}
+                )
                 generated.examples.append(example)
-        if target and target.suffix.lower() in ROW_SUFFIXES:
-            write_rows(target, generated.rows)
-        elif target:
-            write_text(target, generated.plain_text())
         return generated
 
     def evaluate(
@@ -187,7 +195,7 @@ class TrainedModel:
         if name not in splits:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
         if per_item:
-            check_per_item(Path(per_item), [*source.files(self.task), *self._own_files])
+            check_per_item(Path(per_item), source.files(self.task))
         examples, input_metrics = (
             splits[name],
             self._input_metrics(names, settings, decoding, functions),
@@ -203,9 +211,13 @@ class TrainedModel:
             count = sum(content_of(example, self._features) in seen for example in examples)
             say(f"This is not the run's own {name} split; it trained on {count:,} of these inputs.")
         say(f"Scoring the {self.stage} stage on the {name} split.")
-        found = self._decode(examples, settings, self.recipe.general.seed, input_metrics, 1)
+        options = mbr_metrics(self.run, settings.mbr, input_metrics), self.constraints
+        found = decode(self._decoder, examples, settings, self.recipe.general.seed, 1, *options)
+        _report_cut(sum(not candidates[0].ended for candidates in found), settings)
         texts = [candidates[0].text for candidates in found]
-        scores = Evaluation(examples, splits["train"], names, input_metrics)([c[0] for c in found])
+        scores = Evaluation(examples, training_text(splits["train"]), names, input_metrics)(
+            [c[0] for c in found]
+        )
         if per_item:
             rows = rows_of([example.id for example in examples], texts, self.task)
             write_per_item(Path(per_item), rows, scores)
@@ -245,20 +257,18 @@ class TrainedModel:
         images: str | Path | None,
         features: str | Path | None,
         encoding: str,
-    ) -> list[Example]:
+    ) -> tuple[int, Iterator[Example]]:
+        """With their count. All are checked first, so that no fault shows hours later."""
         check_places(self.recipe, images, features)
         if self.task is not CAPTIONS:
-            return read_texts(items, self.task, encoding)
+            count = sum(1 for _ in read_texts(items, self.task, encoding))
+            return count, read_texts(items, self.task, encoding)
         read = read_features if isinstance(self._features, Precomputed) else read_photos
         place = images or features
-        return read(list(map(Path, items)), Path(place) if place else None, encoding)
-
-    def _ids(self, examples: Sequence[Example]) -> list[Id]:
-        """A photo of the run's data gets the id that the data gave it."""
-        if not self._features:
-            return [example.id for example in examples]
-        known, digests = TextFile(self.run.ids_file).json(), self._features.digests
-        return [known.get(id_key(e.photo, digests[e.photo]), e.id) for e in examples]
+        self.prepare(
+            found := read(list(map(Path, items)), Path(place) if place else None, encoding)
+        )
+        return len(found), iter(found)
 
     def estimator(self) -> Estimator:
         """The quality estimator that a ratings-on-policy stage fitted."""
@@ -283,19 +293,10 @@ class TrainedModel:
         metrics = with_own(photos, own_functions(wanted, functions or {}))
         return with_quality(metrics, self.estimator()) if QUALITY in wanted else metrics
 
-    def _decode(
-        self,
-        examples: Sequence[Example],
-        settings: Decoding,
-        seed: int | None,
-        input_metrics: InputMetrics,
-        n_best: int,
-    ) -> list[list[Candidate]]:
-        metrics = mbr_metrics(self.run, settings.mbr, input_metrics)
-        found = decode(self._decoder, examples, settings, seed, n_best, metrics, self.constraints)
-        if cut := sum(not candidates[0].ended for candidates in found):
-            say(f"{cut:,} output(s) were cut off at {settings.max_length} tokens (--max-length).")
-        return found
+
+def _report_cut(count: int, settings: Decoding) -> None:
+    if count:
+        say(f"{count:,} output(s) were cut off at {settings.max_length} tokens (--max-length).")
 
 
 def load(

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import seqcritic
 from seqcritic.cli import display, rate
 from seqcritic.cli import options as o
-from seqcritic.errors import InputError
+from seqcritic.errors import InputError, enough_memory
 from seqcritic.progress import is_first_process, say
 
 app = typer.Typer(
@@ -126,7 +126,7 @@ def generate(
     **decoding: Any,
 ) -> None:
     """Caption photos, or write an output for each line of text."""
-    found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).outputs(
+    found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).stream(
         inputs,
         out=out,
         images=images,
@@ -136,10 +136,13 @@ def generate(
         n_best=n_best,
         **decoding,
     )
+    count = 0
+    for part in found:
+        count += len(part.rows)
+        if not out:
+            display.generated(part, ranked=n_best is not None)
     if out:
-        say(f"Wrote {len(found.rows):,} output(s) to {out}.")
-    else:
-        display.generated(found, ranked=n_best is not None)
+        say(f"Wrote {count:,} output(s) to {out}.")
 
 
 @app.command()
@@ -233,7 +236,8 @@ def main() -> None:
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        with enough_memory("Close other programs, or use less data or a smaller model."):
+            app()
     except (InputError, OSError) as error:  # OSError: a full disk, a read-only folder.
         print(f"error: {error}", file=sys.stderr)  # From whichever process met it.
         sys.exit(2)

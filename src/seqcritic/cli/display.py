@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from seqcritic.progress import say
 
 if TYPE_CHECKING:
-    from seqcritic.api.trained import Generated
+    from seqcritic.formats.outputs import Generated
     from seqcritic.metrics.scoring import Scores
     from seqcritic.metrics.significance import Comparison
 
@@ -28,7 +28,7 @@ def generated(found: "Generated", ranked: bool) -> None:
         return
     for row in found.rows:
         key, *_, text = row.values()
-        print(key, *[f"{row['score']:.4f}"] if ranked else [], text, sep="\t")
+        print(key, *[f"{row['score']:.4f}"] if ranked else [], " ".join(text.split()), sep="\t")
 
 
 def scores(found: "Scores", as_json: bool) -> None:

@@ -13,8 +13,9 @@ from seqcritic.data.digests import KEY_BYTES, cache_folder
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import TextFile, write_json, writing
+from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import open_photo
+from seqcritic.formats.writing import write_json, writing
 from seqcritic.progress import track
 from seqcritic.team import ALONE, Team
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 PHOTOS_PER_BATCH = 8
+SHORT_SIDE = 640  # Above what encoders read, and a phone's JPEG decodes far faster at this size.
 
 
 class ImageEncoder(Protocol):
@@ -78,7 +80,8 @@ class FeatureCache(PhotoSet):
                 for done, batch in enumerate(own):
                     # Another command may be filling the same cache.
                     if wanted := [key for key in batch if key not in self._row_of]:
-                        rows = self.encoder([open_photo(paths[key]) for key in wanted])
+                        rows = self.encoder([open_photo(paths[key], SHORT_SIDE) for key in wanted])
+                        self.verify(paths[key] for key in wanted)
                         self._check_space(rows[0].nbytes * (len(keys) - done * PHOTOS_PER_BATCH))
                         self._append(wanted, rows)
                     advance(len(batch))

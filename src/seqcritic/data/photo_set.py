@@ -1,6 +1,6 @@
 """The photos that a command reads: each is checked, and known by its content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class PhotoSet:
 
     def __init__(self) -> None:
         self.digests: dict[Path, bytes] = {}
+        self._stamps: dict[Path, int] = {}
 
     def check(self, examples: Sequence[Example]) -> None:
         """Take each one's digest, and refuse all unreadable ones in one message."""
@@ -31,6 +32,7 @@ class PhotoSet:
             found: list[bytes | str] = []
             for example in chunk:
                 try:
+                    self._stamps[example.photo] = self._stamp(example.photo)
                     found.append(self._digest(example.photo, known))
                 except (InputError, OSError) as error:
                     found.append(f"{example.place}: {error}" if example.place else str(error))
@@ -59,6 +61,25 @@ class PhotoSet:
 
     def fill(self, team: Team = ALONE) -> None:
         """Make the checked photos ready to be read."""
+
+    def verify(self, photos: Iterable[Path]) -> None:
+        """Before they are read again: are they still what was checked?"""
+        for photo in photos:
+            if photo in self._stamps and self._stamps[photo] != self._stamp(photo):
+                raise InputError(
+                    f"{photo} has changed since this command began. Restore it and run the same "
+                    "line again, or train a new run."
+                )
+
+    def _stamp(self, photo: Path) -> int:
+        try:
+            found = self._file_of(photo).stat()
+        except OSError:
+            return 0
+        return hash((found.st_size, found.st_mtime_ns))
+
+    def _file_of(self, photo: Path) -> Path:
+        return photo
 
     def _digest(self, photo: Path, known: Digests) -> bytes:
         def compute() -> bytes:

@@ -31,11 +31,15 @@ class Precomputed(PhotoSet):
 
     def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.float32]:
         """[examples, most regions, width], with rows of zeros as padding."""
+        self.verify(example.photo for example in examples)
         arrays = [self._reader.read(example.photo) for example in examples]
         padded = np.zeros((len(arrays), max(map(len, arrays)), self.shape[1]), np.float32)
         for row, array in zip(padded, arrays, strict=True):
             row[: len(array)] = array
         return padded
+
+    def _file_of(self, photo: Path) -> Path:
+        return photo.parent if photo.parent.is_file() else photo
 
     def _digest(self, photo: Path, known: Digests) -> bytes:
         self.width = self.width or self._reader.read(photo).shape[1]
@@ -50,5 +54,4 @@ class Precomputed(PhotoSet):
                 raise InputError(f"{photo}: holds NaN or infinity, or nothing but zeros")
             return digest_of(array[array.any(1)].tobytes())
 
-        file = photo if photo.is_file() else photo.parent
-        return known.of(file, compute, f"{photo.name}, {self.width} wide")
+        return known.of(self._file_of(photo), compute, f"{photo.name}, {self.width} wide")

@@ -7,7 +7,7 @@ from random import Random
 
 from PIL import Image, ImageDraw
 
-from seqcritic.formats.files import write_text
+from seqcritic.formats.writing import write_text
 
 SIDE = 96
 COLOURS = {

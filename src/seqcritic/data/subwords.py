@@ -1,7 +1,9 @@
 """A subword vocabulary for both sides of a text pair. Decoding gives the text back as written."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
@@ -9,6 +11,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, tr
 from seqcritic.data.vocabulary import SPECIALS, Vocabulary
 
 SPACE = "▁"
+SAMPLE = 200_000  # Texts.
 
 
 class Subwords(Vocabulary):
@@ -32,10 +35,22 @@ class Subwords(Vocabulary):
                 pre_tokenizers.Split(Regex(rf"{SPACE}?\p{{P}}"), "isolated"),
             ]
         )
+        # Merges come from an even sample of a large corpus, and characters from all of it.
+        every, letters = list(texts), set[str]()
+        sample = every[:: len(every) // SAMPLE + 1 | 1]  # Odd, to take from both sides of a pair.
+        if len(sample) < len(every):
+            for start in range(0, len(every), 10_000):
+                letters.update(
+                    unicodedata.normalize("NFC", " ".join(every[start : start + 10_000]))
+                )
         trainer = trainers.BpeTrainer(
-            vocab_size=size, min_frequency=2, special_tokens=list(SPECIALS), show_progress=False
+            vocab_size=size,
+            min_frequency=2,
+            special_tokens=list(SPECIALS),
+            initial_alphabet=sorted(letter for letter in letters if not letter.isspace()),
+            show_progress=False,
         )
-        model.train_from_iterator((" ".join(text.split()) for text in texts), trainer)
+        model.train_from_iterator((" ".join(text.split()) for text in sample), trainer)
         return cls(model)
 
     @classmethod
@@ -43,7 +58,7 @@ class Subwords(Vocabulary):
         return cls(Tokenizer.from_str(stored))
 
     def encode(self, text: str) -> list[int]:
-        return [token for word in text.split() for token in self._word(word)] + [self.eos]
+        return [*chain.from_iterable(map(self._word, text.split())), self.eos]
 
     def decode(self, ids: Iterable[int], source: Path | str = "") -> str:
         return " ".join("".join(self.pieces(ids)).replace(SPACE, " ").split())

@@ -3,8 +3,6 @@
 An image in an archive goes by the path ARCHIVE/KEY.
 """
 
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -98,7 +96,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy lets the errors of zip, zlib and its header parser through.
         pickled = "pickle" in str(error)
         reason = "it is a pickle or no array at all; save plain numbers" if pickled else error
         raise InputError(f"{path}: cannot be read ({reason})") from None

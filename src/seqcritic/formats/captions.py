@@ -23,6 +23,8 @@ CAPTION_COLUMNS = (
 MAX_CHARACTERS = 20_000
 
 _NUMBERED = r"#(?:[a-z]+#)?\d+"  # Flickr8k numbers an image's captions: name#0, or name#zhc#0.
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one.
+_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0)?")
 _SPACED_LINE = re.compile(rf"([^\t#]+){_NUMBERED} +(.*)")
 
 
@@ -222,8 +224,8 @@ def _listed(rows: Any, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def as_id(text: str) -> Id:
-    """`42` is the same id typed as text or as a number; `007` stays as typed."""
-    return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text
+    """`42` is the same id as text, as a number or as pandas' `42.0`; `007` stays as typed."""
+    return int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def _identifier(row: dict[str, Any], key: str, place: str) -> Id:
@@ -231,7 +233,7 @@ def _identifier(row: dict[str, Any], key: str, place: str) -> Id:
     if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return int(value)
     if isinstance(value, str) and value.strip():
-        return as_id(value.strip())
+        return as_id(checked_text(value, place))
     raise InputError(f"{place}: {key!r} is missing, empty or not a name. Fill it in.")
 
 
@@ -254,6 +256,8 @@ def checked_text(text: str, place: str) -> str:
             f"{place}: a text of {len(text):,} characters is past the limit of "
             f"{MAX_CHARACTERS:,}. Shorten it, or look for a lost line break."
         )
+    if not text.isascii() and _HALF_CHARACTER.search(text):
+        raise InputError(f"{place}: holds half of a character, as a cut emoji leaves. Delete that.")
     return text.strip()
 
 

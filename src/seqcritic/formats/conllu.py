@@ -35,21 +35,22 @@ def tree_of(text: str) -> list[Arc]:
 
 
 def read_conllu(file: TextFile, prefix: str = "", trees: bool = True) -> list[Example]:
+    return list(stream_conllu(file, prefix, trees))
+
+
+def stream_conllu(file: TextFile, prefix: str = "", trees: bool = True) -> Iterator[Example]:
     """An example's `conllu` column holds its lines. Without `trees`, heads are not read."""
-    examples: list[Example] = []
-    numbered = enumerate(file.lines, 1)
-    for filled, group in groupby(numbered, key=lambda pair: bool(pair[1].strip())):
-        block = list(group)
-        if filled and (rows := list(_word_rows(file, block))):
+    number = 0
+    for filled, group in groupby(enumerate(file.stream(), 1), lambda pair: bool(pair[1].strip())):
+        if filled and (rows := list(_word_rows(file, block := list(group)))):
             # A form may hold spaces, which would make it two words here.
             words = ["_".join(fields[FORM].split()) or "_" for _, fields in rows]
             references = (tree_text(_arcs(file, rows, words)),) if trees else ()
-            number, lines = len(examples) + 1, {"conllu": [line for _, line in block]}
+            number, lines = number + 1, {"conllu": [line for _, line in block]}
             key, place = f"{prefix}{number}" if prefix else number, f"{file.path}:{block[0][0]}"
-            examples.append(Example(key, " ".join(words), references, place, lines))
-    if not examples:
+            yield Example(key, " ".join(words), references, place, lines)
+    if not number:
         raise InputError(f"{file.path}: holds no sentences. Check that it is the right file.")
-    return examples
 
 
 def conllu_text(examples: Sequence[Example], trees: Sequence[str]) -> str:
@@ -58,9 +59,9 @@ def conllu_text(examples: Sequence[Example], trees: Sequence[str]) -> str:
     The enhanced graph is blanked, since it would contradict them.
     """
     lines = []
-    for number, (example, tree) in enumerate(zip(examples, trees, strict=True), 1):
+    for example, tree in zip(examples, trees, strict=True):
         arcs = tree_of(tree)
-        plain = [f"# sent_id = {number}", f"# text = {' '.join(example.text.split())}"]
+        plain = [f"# sent_id = {example.id}", f"# text = {' '.join(example.text.split())}"]
         plain += [f"{n}\t{arc.word}" + "\t_" * (FIELDS - 2) for n, arc in enumerate(arcs, 1)]
         for line in [*example.columns.get("conllu", plain), ""] if arcs else []:
             if line and not line.startswith("#"):

@@ -10,7 +10,7 @@ from seqcritic.formats.captions import Columns, Entry, read_captions
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import Layout, find_layout
-from seqcritic.formats.photos import PhotoFinder
+from seqcritic.formats.photos import PhotoFinder, bare_name
 from seqcritic.formats.splits import Dataset, Groups, complete_splits
 
 
@@ -71,6 +71,11 @@ def load_dataset(
         if path is None:
             missing.append(entry)
         elif (first := by_path.setdefault(path, entry)) is not entry:
+            if bare_name(first.name) != bare_name(entry.name):
+                raise InputError(
+                    f"{entry.place}: {entry.name} and {first.name} ({first.place}) both match "
+                    f"{path}. Spell them alike if they are one image, or add the other."
+                )
             _merge(first, entry)
 
     notes = [f"Read {some([file.name for file in layout.files])}."]

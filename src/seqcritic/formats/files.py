@@ -1,23 +1,25 @@
-"""Reading text with errors that name the line, and writing files whole or not at all."""
+"""Reading text, with errors that name the line."""
 
-import errno
 import gzip
 import json
-import os
-import secrets
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import webencodings
 
 from seqcritic.errors import InputError
+from seqcritic.formats import spreadsheets
 
-MAX_UNZIPPED_BYTES = 2 * 10**9
-PARTIAL = ".partial"
+MAX_BYTES = 4 * 10**9  # Of a file that is held in memory, unpacked.
+MAX_LINES = 50_000_000
+MAX_LINE = 10_000_000  # Characters. A .json file is not read by lines.
+CHUNK = 2**20
+
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".arrow", ".pkl", ".docx", ".zip")
 
 
 def unzipped(path: Path) -> Path:
@@ -35,49 +37,59 @@ class TextFile:
             )
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
-        self.path = path
-        self.suffix = unzipped(path).suffix.lower()
-        self.encoding = encoding
+        self.path, self.encoding, self._suffix = path, encoding, unzipped(path).suffix.lower()
+        if self._suffix in _UNREAD:
+            raise InputError(
+                f"{path}: {self._suffix} is not read. Save it as .csv, .xlsx or .jsonl."
+            )
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}:{line}: {message}")
 
     @cached_property
-    def text(self) -> str:
-        remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
-        try:
-            text: str = webencodings.decode(self._bytes(), self.encoding, "strict")[0]
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise self.error(line, f"this is not {self.encoding} text. {remedy}") from None
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise self.error(line, f"holds a NUL character, as UTF-16 text does. {remedy}")
-        return text
+    def suffix(self) -> str:
+        """Hugging Face's datasets, among others, write JSONL into .json files."""
+        if self._suffix == ".json":
+            first, _, rest = next(self._chunks(), "").lstrip().partition("\n")
+            if first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip()[:1] == "{":
+                return ".jsonl"
+        return self._suffix
 
-    def _bytes(self) -> bytes:
-        if unzipped(self.path) == self.path:
-            return self.path.read_bytes()
-        try:
-            with gzip.open(self.path) as file:
-                content = file.read(MAX_UNZIPPED_BYTES + 1)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(
-                f"{self.path}: not a whole gzip file ({error}). Download it again, or rename it."
-            ) from None
-        if len(content) > MAX_UNZIPPED_BYTES:
-            raise InputError(f"{self.path}: unpacks to more than the limit of 2 GB. Use a part.")
-        return content
+    @cached_property
+    def sheets(self) -> dict[str, list[list[str]]]:
+        return spreadsheets.read_sheets(self.path)
+
+    @cached_property
+    def text(self) -> str:
+        self._check_size()
+        return "".join(self._chunks())
 
     @cached_property
     def lines(self) -> list[str]:
-        # str.splitlines would also end a line at a form feed, U+2028 or a stray carriage return.
-        lines = self.text.replace("\r\n", "\n").split("\n" if "\n" in self.text else "\r")
-        return lines if lines[-1] else lines[:-1]
+        self._check_size()
+        return list(self.stream())
+
+    def stream(self) -> Iterator[str]:
+        """The lines, in little memory. No line ends at U+2028 or a form feed."""
+        chunks, rest, count = self._chunks(), "", 0
+        first = next(chunks, "")
+        end = "\r" if "\r" in first and "\n" not in first else "\n"  # As old Macs save them.
+        for chunk in chain([first], chunks):
+            *whole, rest = (rest + chunk).replace("\r\n", end).split(end)
+            count += len(whole)
+            if len(rest) > MAX_LINE:
+                raise self.error(
+                    count + 1,
+                    f"this line is past the limit of {MAX_LINE:,} characters. Look for lost "
+                    "line breaks.",
+                )
+            yield from whole
+        if rest:
+            yield rest
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
         """Lines that hold something, stripped, with their numbers."""
-        for number, line in enumerate(self.lines, 1):
+        for number, line in enumerate(self.stream(), 1):
             if line := line.strip():
                 yield number, line
 
@@ -94,41 +106,47 @@ class TextFile:
             ) from None
         except RecursionError:
             raise self.error(first_line, "JSON nested too deeply. Flatten it.") from None
+        except ValueError:
+            raise self.error(
+                first_line, "holds a number of thousands of digits. Quote it."
+            ) from None
 
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """The system's own message names neither the file nor what to do."""
-    try:
-        yield
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "Free some space" if full else "Check the folder"
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. What was saved before is kept. "
-            f"{remedy}, then run the same line again."
-        ) from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once it is written in full."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")  # Two may write one file at once.
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def _chunks(self) -> Iterator[str]:
+        if self._suffix == spreadsheets.SUFFIX:
+            yield spreadsheets.as_text(self.path, self.sheets)
+            return
+        remedy, line = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252.", 1
         try:
-            yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+            for chunk in webencodings.iter_decode(self._bytes(), self.encoding, "strict")[0]:
+                if "\0" in chunk:
+                    line += chunk.count("\n", 0, chunk.index("\0"))
+                    raise self.error(line, f"holds a NUL character, as UTF-16 text does. {remedy}")
+                line += chunk.count("\n")
+                yield chunk
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise self.error(line, f"this is not {self.encoding} text. {remedy}") from None
 
+    def _bytes(self) -> Iterator[bytes]:
+        try:
+            with (open if unzipped(self.path) == self.path else gzip.open)(self.path, "rb") as file:
+                yield from iter(partial(file.read, CHUNK), b"")
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{self.path}: not a whole gzip file ({error}). Download it again, or rename it."
+            ) from None
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
-
-
-def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+    def _check_size(self) -> None:
+        """In a pass of its own, so that a refusal takes no memory."""
+        size, lines = self.path.stat().st_size, 0
+        if size <= MAX_BYTES:
+            size = 0
+            for chunk in self._bytes():
+                size, lines = size + len(chunk), lines + chunk.count(b"\n")
+                if size > MAX_BYTES or lines > MAX_LINES:
+                    break
+        if size > MAX_BYTES or lines > MAX_LINES:
+            raise InputError(
+                f"{self.path}: past the limit of {MAX_BYTES / 1e9:g} GB or {MAX_LINES:,} lines, "
+                "unpacked. Use a part of it."
+            )

@@ -1,7 +1,6 @@
 """What `generate` is pointed at: photos, folders or lists of them, or texts and their files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from seqcritic.errors import InputError
@@ -10,32 +9,33 @@ from seqcritic.formats.arrays import ArrayFinder, ArrayReader, name_of
 from seqcritic.formats.captions import as_id, checked_text
 from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.parallel import check_words, checked_lines
+from seqcritic.formats.parallel import check_words
 from seqcritic.formats.photos import SUFFIXES, PhotoFinder, is_photo_name, photos_under
 from seqcritic.formats.tasks import PARSING, Task
 
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson")
 
 
-def read_texts(inputs: Sequence[Path | str], task: Task, encoding: str) -> list[Example]:
+def read_texts(inputs: Sequence[Path | str], task: Task, encoding: str) -> Iterator[Example]:
     """A string is a text, and a path a file of them. Ids count from 1, empty lines included."""
-    found = [
-        example for n, item in enumerate(inputs, 1) for example in _texts(item, n, task, encoding)
-    ]
-    if task.constrained:
-        check_words(found)
-    return [replace(example, id=number) for number, example in enumerate(found, 1)]
+    found = (e for n, item in enumerate(inputs, 1) for e in _texts(item, n, task, encoding))
+    for number, example in enumerate(found, 1):
+        if task.constrained:
+            check_words([example])
+        yield Example(
+            number, checked_text(example.text, example.place), (), example.place, example.columns
+        )
 
 
-def _texts(item: Path | str, number: int, task: Task, encoding: str) -> list[Example]:
+def _texts(item: Path | str, number: int, task: Task, encoding: str) -> Iterable[Example]:
     if isinstance(item, str):
-        return [Example(0, checked_text(item, f"input {number}"), place=f"input {number}")]
+        return [Example(0, item, place=f"input {number}")]
     file = TextFile(item, encoding)
     if file.suffix == conllu.SUFFIX and task is PARSING:
-        return conllu.read_conllu(file, trees=False)
+        return conllu.stream_conllu(file, trees=False)
     if is_photo_name(item.name) or file.suffix in (*_TABLES, conllu.SUFFIX):
         raise InputError(f"{item}: this run reads plain text. Give a file with one input a line.")
-    return [Example(0, line, place=f"{item}:{n}") for n, line in enumerate(checked_lines(file), 1)]
+    return (Example(0, line, place=f"{item}:{n}") for n, line in enumerate(file.stream(), 1))
 
 
 def read_photos(inputs: Sequence[Path], images: Path | None, encoding: str) -> list[Example]:

@@ -9,7 +9,7 @@ from seqcritic.formats.example import SPLIT_NAMES
 from seqcritic.formats.files import unzipped
 from seqcritic.formats.splits import split_of
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".txt", ".token")
 NOT_DATA = re.compile("readme|licen[cs]e", re.IGNORECASE)
 _COCO = re.compile(r"captions_(train|val)(\d{4})\.json", re.IGNORECASE)
 _SPLIT_LIST = re.compile(r"flickr_?8k\.(train|dev|test)images\.txt", re.IGNORECASE)
@@ -58,7 +58,7 @@ def _caption_files(folder: Path) -> list[Path]:
         for pattern in ("*", "*/*", "*/*/metadata.*", "*/annotations/*")
         for path in folder.glob(pattern)
         if unzipped(path).suffix.lower() in SUFFIXES
-        and not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+        and not any(part.startswith((".", "__", "~$")) for part in path.relative_to(folder).parts)
         and not NOT_DATA.match(path.name)
         and not _SPLIT_LIST.fullmatch(path.name)
         and not (path.parent / "run.json").exists()
@@ -83,6 +83,6 @@ def _caption_files(folder: Path) -> list[Path]:
             names = some([path.relative_to(folder) for path in files])
             raise InputError(f"{folder}: the data could be in any of {names}. Give that file.")
     raise NoReferences(
-        f"{folder}: found no caption file (JSON, JSONL, CSV, TSV or Flickr8k.token.txt). "
+        f"{folder}: found no caption file (JSON, JSONL, CSV, TSV, .xlsx or Flickr8k.token.txt). "
         "Give the caption file, and the photos with --images."
     )

@@ -1,18 +1,18 @@
 """Writing generated outputs and per-item scores."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seqcritic.errors import InputError
 from seqcritic.formats.conllu import conllu_text
 from seqcritic.formats.example import Example, Id
-from seqcritic.formats.files import write_text
 from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
+from seqcritic.formats.writing import text_writer
 
 Row = dict[str, Any]
 ROW_SUFFIXES = (".json", ".jsonl", ".csv")
@@ -21,12 +21,30 @@ NOT_PLAIN_TEXT = (".gz", ".zip", ".tsv", ".xlsx", ".ndjson", ".conllu", ".html")
 _RISKY = re.compile(r"'*\s*[=+@-]")  # With leading marks too, so that guarding can be undone.
 
 
-def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
-    """Before the work: can we write this file, and would it destroy something?"""
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is an input of this command or its run. Write to another name.")
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"{path}: give a file name that ends in {' or '.join(suffixes)}.")
+@dataclass(frozen=True)
+class Generated:
+    task: Task
+    rows: list[Row]  # As a table or JSON would hold them.
+    examples: list[Example]  # The input of each row.
+
+    @property
+    def texts(self) -> list[str]:
+        return [row[row_keys(self.task)[1]] for row in self.rows]
+
+    def plain_text(self) -> str:
+        return plain_text(self.examples, self.texts, self.task)
+
+
+@contextmanager
+def generated_writer(path: Path | None) -> Iterator[Callable[[Generated], object]]:
+    if path is None:
+        yield lambda part: None
+    elif path.suffix.lower() in ROW_SUFFIXES:
+        with row_writer(path) as write:
+            yield lambda part: write(part.rows)
+    else:
+        with text_writer(path) as file:
+            yield lambda part: file.write(part.plain_text())
 
 
 def row_keys(task: Task) -> tuple[str, str]:
@@ -47,17 +65,30 @@ def plain_text(examples: Sequence[Example], outputs: Sequence[str], task: Task) 
 
 
 def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    """As a JSON list, JSONL or CSV."""
-    suffix = path.suffix.lower()
-    if suffix == ".csv":
-        buffer = io.StringIO()
-        csv.writer(buffer).writerows([*rows[:1], *(map(_cell, row.values()) for row in rows)])
-        write_text(path, "\ufeff" + buffer.getvalue())  # Excel needs the mark to read UTF-8.
-    else:
-        # ASCII escapes, because COCO's own loader opens files in the platform's encoding.
-        lines = list(map(json.dumps, rows))
-        listed = "[\n" + ",\n".join(lines) + "\n]\n"
-        write_text(path, listed if suffix == ".json" else "\n".join(lines) + "\n")
+    with row_writer(path) as write:
+        write(rows)
+
+
+@contextmanager
+def row_writer(path: Path) -> Iterator[Callable[[Sequence[Row]], None]]:
+    """A JSON list, JSONL or CSV, some rows at a time."""
+    suffix, count = path.suffix.lower(), 0
+
+    def write(rows: Sequence[Row]) -> None:
+        nonlocal count
+        for row in rows:
+            if suffix == ".csv":
+                csv.writer(file).writerows([*[row] * (not count), map(_cell, row.values())])
+            else:
+                # ASCII escapes, because COCO's own loader opens files in the platform's encoding.
+                line = json.dumps(row)
+                file.write(f"{',' * bool(count)}\n{line}" if suffix == ".json" else f"{line}\n")
+            count += 1
+
+    with text_writer(path) as file:
+        file.write({".csv": "\ufeff", ".json": "["}.get(suffix, ""))  # Excel needs the mark.
+        yield write
+        file.write("\n]\n" * (suffix == ".json"))
 
 
 def _cell(value: object) -> object:

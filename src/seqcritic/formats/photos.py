@@ -15,7 +15,13 @@ from seqcritic.errors import InputError, some
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".jfif")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")
+# HEIC is here to be refused by name, and not passed over.
+SUFFIXES = (
+    ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".jfif", ".heic",
+)  # fmt: skip
+MAX_PIXELS = 250_000_000
+MAX_ASPECT = 32  # A processor that scales the short side up would make a line a mile long.
 
 
 def is_photo_name(name: str) -> bool:
@@ -43,11 +49,16 @@ def files_under(
             yield from files_under(folder / name, suffixes, seen)
 
 
+def bare_name(name: str) -> str:
+    """A photo's name without its folders and extension."""
+    if is_photo_name(name):
+        return name.replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
+    return name
+
+
 def alias(name: int | str) -> str:
     """42, 0042, 42.JPG and val/0042.jpg may all mean one image. So may é in its two spellings."""
-    short = str(name)
-    if is_photo_name(short):
-        short = short.replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
+    short = bare_name(str(name))
     return short.lstrip("0") if short.isdigit() else unicodedata.normalize("NFC", short).casefold()
 
 
@@ -100,24 +111,44 @@ def digest(path: Path) -> bytes:
 
 
 def open_photo(path: Path, at_least: int | None = None) -> "Image":
-    """An upright RGB picture. With `at_least`, a JPEG may be decoded at a smaller size."""
-    import numpy as np
+    """An upright RGB picture. With `at_least`, a large one is shrunk towards that short side."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
+    if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is below what some phones take.
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     try:
-        with Image.open(path) as file:
+        with Image.open(path, formats=FORMATS) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             if at_least:
                 file.draft("RGB", (at_least, at_least))
-            image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        return image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = "not a picture" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"{path}: {reason}") from None
+            image = _in_rgb(ImageOps.exif_transpose(file))
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: past the limit of {MAX_PIXELS:,} pixels") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{path}: not a picture of a kind that is read, such as JPEG") from None
+    except Exception as error:  # A damaged file can raise nearly anything in a decoder.
+        raise InputError(f"{path}: {str(error) or 'out of memory'}") from None
+    if at_least and min(image.size) >= 2 * at_least:
+        image = image.reduce(min(image.size) // at_least)
+    width, height = (min(side, MAX_ASPECT * min(image.size)) for side in image.size)
+    return image if image.size == (width, height) else image.resize((width, height))
+
+
+def _in_rgb(image: "Image") -> "Image":
+    import numpy as np
+    from PIL import Image
+
+    if image.mode.startswith(
+        ("I", "F")
+    ):  # Pillow would clip 16 bits to white, and floats to black.
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        whole = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
+        white = next((level for level in whole if values.max() <= level), values.max())
+        image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def small_jpeg(path: Path, side: int) -> bytes:

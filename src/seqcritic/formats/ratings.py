@@ -126,9 +126,9 @@ def _votes(path: Path, photos: bool, encoding: str) -> tuple[list[Vote], Scale |
         with open_study(path) as study:
             return _from_rows(((str(path), row) for row in rating_rows(study)), columns, False)
     file = TextFile(path, encoding)
-    if photos and _FLICKR_ROW.fullmatch(next(file.numbered_lines(), (0, ""))[1]):
-        return _flickr(file)
     if (rows := read_records(file, columns)) is None:
+        if photos and _FLICKR_ROW.fullmatch(next(file.numbered_lines(), (0, ""))[1]):
+            return _flickr(file)
         raise columns.no_header(file)
     return _from_rows(rows, columns, file.suffix == ".csv")
 

@@ -1,8 +1,8 @@
 """The run folder: where each part lives, and how it is read and written."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import PARTIAL, TextFile, replacing, write_json, write_text, writing
 from seqcritic.formats.outputs import row_keys
 from seqcritic.formats.tasks import CAPTIONS, TASKS, Task
+from seqcritic.formats.writing import PARTIAL, replacing, write_json, write_text, writing
 
 FORMAT = 3
 
@@ -56,13 +56,27 @@ class RunFolder:
     def header(self) -> dict[str, Any]:
         if not self.is_started:
             raise InputError(f"{self.path} is not a run. Give the folder that train --out made.")
-        header: dict[str, Any] = TextFile(self.header_file).json()
+        header: dict[str, Any] = self.read(self.header_file)
         if header.get("format") != FORMAT:
             raise InputError(
                 f"{self.path} has run format {header.get('format')}, and this version of "
                 f"seqcritic reads format {FORMAT}. Upgrade seqcritic, or use the one that made it."
             )
         return header
+
+    @contextmanager
+    def whole(self, file: Path) -> Iterator[None]:
+        """We write each file at once, so one that does not parse was damaged afterwards."""
+        try:
+            yield
+        except Exception:  # Each parser has errors of its own.
+            raise InputError(
+                f"{file} is missing or damaged. Copy the run's folder again, whole."
+            ) from None
+
+    def read(self, file: Path) -> Any:
+        with self.whole(file):
+            return json.loads(file.read_bytes())
 
     def task(self) -> Task:
         return TASKS[self.header()["task"]]
@@ -92,7 +106,7 @@ class RunFolder:
 
     def results(self) -> dict[str, dict[str, Any]]:
         """The finished stages, in order."""
-        return TextFile(self.results_file).json()["stages"] if self.results_file.exists() else {}
+        return self.read(self.results_file)["stages"] if self.results_file.exists() else {}
 
     def add_result(self, stage: str, result: dict[str, Any]) -> None:
         write_json(self.results_file, {"stages": {**self.results(), stage: result}})
@@ -112,21 +126,34 @@ class RunFolder:
     def outputs(self, stage: str, split: str = "validation") -> dict[Id, str]:
         """Of a finished stage."""
         key, text = row_keys(self.task())
-        rows = TextFile(self.outputs_file(stage, split)).json()
+        rows = self.read(self.outputs_file(stage, split))
         return {row[key]: row[text] for row in rows}
 
     def gallery(self) -> list[dict[str, Any]]:
-        return TextFile(self.gallery_file).json()
+        return self.read(self.gallery_file)
 
     def trained_on(self) -> set[bytes]:
         """Digests of the inputs that these weights were trained on, in this run or before it."""
-        return set(map(bytes.fromhex, TextFile(self.seen_file).lines))
+        with self.whole(self.seen_file):
+            *lines, last = self.seen_file.read_text(encoding="ascii").split()
+            if int(last) != len(lines):
+                raise ValueError
+            return set(map(bytes.fromhex, lines))
+
+    def write_trained_on(self, digests: Collection[bytes]) -> None:
+        """With their count, since a shorter list would let some of them be held out."""
+        write_text(
+            self.seen_file, "\n".join([*sorted(map(bytes.hex, digests)), f"{len(digests)}\n"])
+        )
 
     def frequencies(self) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
         """The training split's n-gram hashes, how many items hold each, and how many there are."""
         if self.task() is not CAPTIONS:
             raise InputError(f"{self.path} is no captioner, and has no CIDEr-D frequencies.")
-        with np.load(self.frequencies_file, allow_pickle=False) as arrays:
+        with (
+            self.whole(self.frequencies_file),
+            np.load(self.frequencies_file, allow_pickle=False) as arrays,
+        ):
             return arrays["keys"], arrays["counts"], int(arrays["items"])
 
     def write_frequencies(self, keys: ArrayLike, counts: ArrayLike, items: int) -> None:
@@ -135,8 +162,11 @@ class RunFolder:
 
     def log(self) -> list[dict[str, Any]]:
         """Whole records: a kill may have left half a line at the end."""
-        text = self.log_file.read_text(encoding="utf-8") if self.log_file.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+        text, records = self.log_file.read_bytes() if self.log_file.exists() else b"", []
+        for line in text.split(b"\n")[:-1]:
+            with suppress(ValueError):  # A power cut can leave zeros. Only the charts lose by it.
+                records.append(json.loads(line))
+        return records
 
     def drop_from_log(self, stage: str) -> None:
         kept = [json.dumps(record) + "\n" for record in self.log() if record["stage"] != stage]

@@ -1,50 +1,75 @@
-"""CSV, TSV and their relatives: finding the header and reading the rows under it."""
+"""CSV, TSV, sheets and their relatives: finding the header and reading the rows under it."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
+from seqcritic.errors import InputError, some
+from seqcritic.formats import spreadsheets
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import is_photo_name
 
 DELIMITERS = "\t,;|"
-HEADER_WITHIN_LINES = 10
+HEADER_WITHIN_LINES = 30
 
 Row = tuple[int, dict[str, str]]  # The row's first line, and its cells by column name.
 
 
 def column_key(name: str) -> str:
-    """`File Name`, `file-name` and `file_name` are one column."""
-    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+    """`File Name`, `file-name`, `fileName` and `file_name` are one column."""
+    return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
 
 
-def read_table(file: TextFile, is_header: Callable[[list[str]], bool]) -> list[Row] | None:
+def read_table(file: TextFile, is_header: Callable[[list[str]], bool]) -> Iterator[Row] | None:
     """The rows below the first line that `is_header` accepts; None if there is no such line."""
-    for number, line in enumerate(file.lines[:HEADER_WITHIN_LINES]):
+    if file.suffix == spreadsheets.SUFFIX:
+        return _read_sheet(file, is_header)
+    for number, line in enumerate(islice(file.stream(), HEADER_WITHIN_LINES), 1):
         for delimiter in DELIMITERS:
             header = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
             if is_header(header):
-                named = [column_key(name) for name in header if name]
-                if len(set(named)) < len(named):
-                    raise file.error(number + 1, "two columns have the same name. Rename one.")
-                return list(read_rows(file, delimiter, header, skip=number + 1))
+                return read_rows(file, delimiter, header, skip=number)
     return None
 
 
 def read_rows(file: TextFile, delimiter: str, header: list[str], skip: int) -> Iterator[Row]:
-    for number, cells in _cells(file, delimiter, skip):
+    remedy = f"Put double quotes around a caption that holds {delimiter!r}."
+    return _named(file, _cells(file, delimiter, skip), header, skip, remedy)
+
+
+def _read_sheet(file: TextFile, is_header: Callable[[list[str]], bool]) -> Iterator[Row] | None:
+    found = {}
+    for name, rows in file.sheets.items():
+        for number, cells in enumerate(rows[:HEADER_WITHIN_LINES], 1):
+            if name not in found and is_header(header := [cell.strip() for cell in cells]):
+                header += [""] * (max(map(len, rows)) - len(header))
+                found[name] = _named(file, enumerate(rows[number:], number + 1), header, number, "")
+    if len(found) > 1:
+        raise InputError(
+            f"{file.path}: the data could be in any of the sheets {some(list(found))}. Keep it in "
+            "one, with a split column if they are splits."
+        )
+    return next(iter(found.values()), None)
+
+
+def _named(
+    file: TextFile, rows: Iterable[tuple[int, list[str]]], header: list[str], line: int, remedy: str
+) -> Iterator[Row]:
+    keys = [column_key(name) for name in header if name]
+    if len(set(keys)) < len(keys):
+        raise file.error(line, "two columns have the same name. Rename one.")
+    for number, cells in rows:
         cells = [cell.strip() for cell in cells]
-        if not any(cells) or cells == header:
-            continue
         if any(cells[len(header) :]):
             raise file.error(
                 number,
-                f"this row has {len(cells)} fields and the table {len(header)} columns. "
-                f"Put double quotes around a caption that holds {delimiter!r}.",
+                f"this row has {len(cells)} fields and the table {len(header)} columns. {remedy}",
             )
-        cells += [""] * (len(header) - len(cells))
-        yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        cells = (cells + [""] * len(header))[: len(header)]
+        if any(cells) and cells != header:
+            yield number, {name: cell for name, cell in zip(header, cells, strict=True) if name}
 
 
 def _cells(file: TextFile, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:

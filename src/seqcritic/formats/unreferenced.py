@@ -43,7 +43,9 @@ def load_unreferenced(
     for path, of_file in layout.files.items():
         file = TextFile(path, encoding)
         lines = ((f"{path}:{n}", {columns.usual_sources[0]: t}) for n, t in file.numbered_lines())
-        rows = lines if file.suffix == ".txt" and not source else read_records(file, columns)
+        # Excel saves "Unicode text" as .txt, with tabs.
+        plain = file.suffix == ".txt" and not source and "\t" not in "".join(file.lines[:30])
+        rows = lines if plain else read_records(file, columns)
         if rows is None:
             raise columns.no_header(file)
         for number, (place, row) in enumerate(rows, 1):

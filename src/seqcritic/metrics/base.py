@@ -1,5 +1,6 @@
 """The metric seam, and the texts that metrics are given."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 
@@ -54,6 +55,14 @@ class Metric:
     """Built once from references. Statistics add up, so any subset of items can be scored."""
 
     settings = ""  # What it adds to a signature.
+
+    def against(self, references: References) -> "Metric | None":
+        """The same metric for other references; None if it needs the whole of its own."""
+        if not hasattr(self, "references"):
+            return None
+        other = copy.copy(self)
+        vars(other)["references"] = references
+        return other
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         """[outputs, k], each output against the references of its item."""

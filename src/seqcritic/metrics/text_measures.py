@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from seqcritic.metrics.tokenizer import detokenize, tokenize
@@ -23,31 +24,47 @@ _NEVER_LAST = frozenset(["a", "an", "the", "and", "or", "of", "with", "its", "th
 _OPENING_WORDS = 3
 
 
-class TextMeasures:
-    def __init__(self, references: Sequence[Sequence[str]], training: Iterable[str]) -> None:
+class TrainingText:
+    """What the measures know of the training references. They are read once, on first use."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts = texts
+
+    @cached_property
+    def known_and_dangling(self) -> tuple[set[int], set[str]]:
+        """Each text's hash, and the words that a text does not end with."""
         uses: Counter[str] = Counter()
         endings: Counter[str] = Counter()
-        self._known = set()
-        for words in map(tokenize, training):
+        known = set()
+        for words in map(tokenize, self._texts):
             uses.update(words)
             endings.update(words[-1:])
-            self._known.add(" ".join(words))
+            known.add(hash(" ".join(words)))
         rarely_last = {w for w, count in uses.items() if count >= 200 and endings[w] < count / 200}
-        self._dangling = rarely_last | {w for w in _NEVER_LAST if endings[w] <= uses[w] / 20}
+        return known, rarely_last | {w for w in _NEVER_LAST if endings[w] <= uses[w] / 20}
+
+
+class TextMeasures:
+    def __init__(self, references: Sequence[Sequence[str]], training: TrainingText) -> None:
+        self._training = training
         # One for each item, since several measures grow with the amount of text. In turn, since
         # some data sets keep an image's captions sorted.
-        chosen = [texts[i % len(texts)] for i, texts in enumerate(references) if texts]
-        self._beside = {"references": self.of(chosen)} if chosen else {}
+        self._chosen = [texts[i % len(texts)] for i, texts in enumerate(references) if texts]
+
+    @cached_property
+    def _beside(self) -> dict[str, Any]:
+        return {"references": self.of(self._chosen)} if self._chosen else {}
 
     def __call__(self, outputs: Sequence[str]) -> dict[str, Any]:
         return {"outputs": self.of(outputs), **self._beside}
 
     def of(self, texts: Sequence[str]) -> dict[str, Any]:
+        known, never_last = self._training.known_and_dangling
         rows = [tokenize(text) for text in texts]
         joined = [" ".join(words) for words in rows]
         uses = Counter(word for words in rows for word in words)
         total, percent = uses.total(), 100 / len(rows)
-        dangling = Counter(tuple(w[-2:]) for w in rows if w and w[-1] in self._dangling)
+        dangling = Counter(tuple(w[-2:]) for w in rows if w and w[-1] in never_last)
         openings = Counter(tuple(words[:_OPENING_WORDS]) for words in rows)
         return {
             "dangling": percent * dangling.total(),
@@ -55,7 +72,7 @@ class TextMeasures:
             "length": total / len(rows),
             "vocabulary": len(uses),
             "distinct": percent * len(set(joined)),
-            "copied": percent * sum(text in self._known for text in joined),
+            "copied": percent * sum(hash(text) in known for text in joined),
             "entropy": sum(count / total * math.log2(total / count) for count in uses.values()),
             "opening": percent * max(openings.values()),
             "openings": {detokenize(words): percent * n for words, n in openings.most_common(3)},

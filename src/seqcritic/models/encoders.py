@@ -50,7 +50,9 @@ class HubEncoder:
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         """Loaded on first use: with a full cache, transformers is never imported."""
-        model = self.hub.model(dtype=self.hardware.dtype)
+        config = self.hub.config  # Of CLIP and SigLIP, the text tower is most of the file.
+        config = config.vision_config if config.model_type in ("clip", "siglip") else config
+        model = self.hub.model(dtype=self.hardware.dtype, config=config)
         tower = getattr(model, "vision_model", model).to(self.hardware.device)
         return self.hub.image_processor(), tower
 

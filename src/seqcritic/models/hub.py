@@ -12,8 +12,9 @@ from pydantic import AfterValidator
 
 from seqcritic.data.digests import Digests
 from seqcritic.errors import InputError, some
-from seqcritic.formats.files import replacing
 from seqcritic.formats.photos import digest
+from seqcritic.formats.writing import replacing
+from seqcritic.models.linear import Linear
 
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model*.index.json"]
 _TEXT_FILES = [
@@ -84,12 +85,16 @@ class HubModel:
         found = (self.folder / "generation_config.json").exists()
         return self._load("GenerationConfig") if found else None
 
-    def model(self, kind: str = "AutoModel", dtype: torch.dtype = torch.float32) -> Any:
-        options = {"use_safetensors": True, "dtype": dtype, "output_loading_info": True}
+    def model(
+        self, kind: str = "AutoModel", dtype: torch.dtype = torch.float32, **options: Any
+    ) -> Any:
+        options |= {"use_safetensors": True, "dtype": dtype, "output_loading_info": True}
         model, loading = self._load(kind, **options)
         # transformers fills in missing weights at random. Only the pooler's go unused.
         if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
             raise self.unusable(f"it has no weights for {some(missing, 3)}.")
+        for module in model.modules():
+            module.__class__ = Linear if type(module) is torch.nn.Linear else type(module)
         return model.eval()
 
     # Pillow on every machine, so that pixels do not depend on what else is installed.

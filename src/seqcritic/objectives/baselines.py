@@ -10,7 +10,7 @@ from seqcritic.models.policy import Forced
 from seqcritic.objectives.rollout import Rollout, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.search.beam import beam_search
-from seqcritic.search.frontier import Hypotheses
+from seqcritic.search.frontier import Hypotheses, check_finite
 from seqcritic.search.sampling import greedy
 
 
@@ -133,6 +133,7 @@ def _reward_of(search: Callable[..., Hypotheses], rollout: Rollout, **options: f
         encoded=rollout.encoded,
         **options,
     )
+    check_finite(found.scores)
     rewards = rewards_of(found.sequences, rollout.policy, rollout.batch, rollout.reward)
     return Estimate(rewards.to(rollout.rewards).view(-1, 1, 1))
 

@@ -17,7 +17,7 @@ from seqcritic.objectives.cross_entropy import references_of, row_shares
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.search.beam import Extensions, beam_step
 from seqcritic.search.constraints import Constraint
-from seqcritic.search.frontier import Frontier, generable, searching
+from seqcritic.search.frontier import Frontier, check_finite, generable, searching
 
 MARGIN = 1.0
 
@@ -114,6 +114,7 @@ def find_violations(
     for length in range(1, longest + 1):
         raw, targets = frontier.step(), gold.tokens[active, length - 1]
         scores = frontier.restrict(generable(raw, policy.tokenizer.banned))
+        check_finite(raw[gold_rows, targets])
         gold_scores, last = raw[gold_rows, targets].to(scores), gold.lengths[active] == length
         # The reference competes even with an unknown word, but is not its own rival at the end.
         scores[gold_rows, targets] = gold_scores.masked_fill(last, -torch.inf)

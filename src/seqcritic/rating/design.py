@@ -1,16 +1,18 @@
 """Laying out a study: what is rated, by whom, in which order and on which side."""
 
+import errno
 import random
 import secrets
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from seqcritic.errors import InputError
-from seqcritic.formats.files import replacing
 from seqcritic.formats.photos import small_jpeg
 from seqcritic.formats.study import SCHEMA, SIDE_BY_SIDE
+from seqcritic.formats.writing import replacing
 from seqcritic.progress import track
 
 PHOTO_SIDE = 900
@@ -52,19 +54,31 @@ def write_study(
         "turns": _turns(len(items), len(raters), per_item, kind == SIDE_BY_SIDE, chance),
     }
     with replacing(path) as scratch:
-        scratch.unlink(missing_ok=True)
         scratch.touch(0o600)  # It holds the raters' links.
-        with closing(sqlite3.connect(scratch)) as database, database:
-            database.executescript(SCHEMA)
-            for table, rows in tables.items():
-                marks = ", ".join("?" * len(rows[0]))  # type: ignore[index]
-                database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)  # type: ignore[arg-type]
-            photos = [(n, p) for n, p in enumerate(inputs.values()) if isinstance(p, Path)]
-            with track("Copying photos", len(photos)) as advance:
-                for number, photo in photos:
-                    jpeg = small_jpeg(photo, PHOTO_SIDE)
-                    database.execute("INSERT INTO photos VALUES (?, ?)", (number, jpeg))
-                    advance()
+        try:
+            _fill(scratch, tables, list(inputs.values()))
+        except sqlite3.OperationalError as error:
+            raise OSError(errno.ENOSPC, str(error)) from None
+        check_new(path)  # Copying photos takes long enough for another command to come first.
+
+
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold people's ratings. Give a new name.")
+
+
+def _fill(path: Path, tables: Mapping[str, Any], inputs: Sequence[Path | str]) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(SCHEMA)
+        for table, rows in tables.items():
+            marks = ", ".join("?" * len(rows[0]))
+            database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        photos = [(n, p) for n, p in enumerate(inputs) if isinstance(p, Path)]
+        with track("Copying photos", len(photos)) as advance:
+            for number, photo in photos:
+                jpeg = small_jpeg(photo, PHOTO_SIDE)
+                database.execute("INSERT INTO photos VALUES (?, ?)", (number, jpeg))
+                advance()
 
 
 def _items(

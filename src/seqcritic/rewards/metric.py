@@ -10,6 +10,8 @@ from seqcritic.metrics.names import Factories, build, one_metric
 from seqcritic.metrics.sentences import Floats
 from seqcritic.rewards.base import Output
 
+MOST_PREPARED = 200_000  # With more items, it is better to prepare each batch's references.
+
 
 class MetricReward:
     """Scores outputs for `examples`, the training split, which also gives the frequencies.
@@ -37,5 +39,11 @@ class MetricReward:
         items = np.fromiter(map(self._item_of.__getitem__, examples), np.int64, len(outputs))
         total = np.zeros(len(outputs))
         for metric, weight in self._terms:
-            total += weight * metric.rewards(metric.statistics(texts, items))
+            own, places = metric, items
+            if len(self._item_of) > MOST_PREPARED:
+                _, firsts, renumbered = np.unique(items, return_index=True, return_inverse=True)
+                few = References((examples[first].references for first in firsts), self.eos)
+                if for_batch := metric.against(few):
+                    own, places = for_batch, renumbered
+            total += weight * own.rewards(own.statistics(texts, places))
         return total

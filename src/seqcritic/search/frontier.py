@@ -55,6 +55,14 @@ def needs_probabilities(policy: Decoder, what: str) -> None:
         raise no_probabilities(what)
 
 
+def check_finite(scores: Tensor) -> None:
+    if not (len(scores) and scores.isfinite().all()):
+        raise InputError(
+            "The model's scores are no longer finite. Earlier stages and the last checkpoint are "
+            "kept. Train a new run with a lower learning_rate."
+        )
+
+
 def generable(logits: Tensor, banned: Sequence[int], temperature: float = 1.0) -> Tensor:
     """Logits of the distribution that we generate from. Search and gradients both use this."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32), copy=True)

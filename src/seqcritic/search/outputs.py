@@ -13,10 +13,10 @@ from seqcritic.metrics.names import Factories
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.linear import fixed_weights
 from seqcritic.models.policy import Decoder, inputs_per_batch
-from seqcritic.progress import track
+from seqcritic.progress import Advance, track
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
-from seqcritic.search.frontier import Hypotheses
+from seqcritic.search.frontier import Hypotheses, check_finite
 from seqcritic.search.mbr import expected_scores
 
 ROWS_PER_BATCH = 512
@@ -38,6 +38,7 @@ def decode(
     n_best: int = 1,
     metrics: Callable[[Sequence[Example]], Factories] = lambda examples: {},
     constraints: Sequence[Constraint] = (),
+    outer: Advance | None = None,  # Of a bar that this is only a part of.
 ) -> list[list[Candidate]]:
     """For each example, up to `n_best` candidates, best first. `metrics` serves `mbr`."""
     width = decoding.width(n_best)
@@ -64,7 +65,7 @@ def decode(
                 groups = list(map(_distinct, groups))
             for place, group in zip(places, groups, strict=True):
                 ranked[place] = sorted(group, key=lambda c: -c.score)[:n_best]
-            advance(len(batch))
+            (outer or advance)(len(batch))
     return ranked
 
 
@@ -87,6 +88,7 @@ def _candidates(
     for owner, ids, score, log_prob in zip(*(c.tolist() for c in columns), strict=True):
         text = policy.tokenizer.decode(ids, examples[owner].source)
         groups[owner].append(Candidate(text, score, log_prob, ids[-1] in policy.tokenizer.ends))
+    check_finite(found.scores if all(groups) else found.scores[:0])  # NaN ends a beam.
     return groups
 
 

@@ -84,7 +84,8 @@ def draw(sums: Tensor, noise: Tensor) -> Tensor:
     """
     total = sums[:, -1:]
     point = (noise[:, None] * total).minimum(total.nextafter(0 * total))
-    return torch.searchsorted(sums, point, right=True)[:, 0]
+    # NaN would point past the end. It shows in the scores, and is reported from there.
+    return torch.searchsorted(sums, point, right=True)[:, 0].clamp_(max=sums.size(1) - 1)
 
 
 def _drawing(noise: Tensor) -> Choose:

@@ -13,7 +13,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from seqcritic.errors import InputError
-from seqcritic.formats.files import replacing
+from seqcritic.formats.writing import replacing
 from seqcritic.training.updater import trained_parameters
 
 

@@ -6,9 +6,13 @@ from dataclasses import replace
 from seqcritic.formats.example import Example
 from seqcritic.metrics.names import TREE_METRICS
 from seqcritic.metrics.scoring import Scorer, Scores
-from seqcritic.metrics.text_measures import TextMeasures
+from seqcritic.metrics.text_measures import TextMeasures, TrainingText
 from seqcritic.rewards.base import InputMetrics
 from seqcritic.search.outputs import Candidate
+
+
+def training_text(examples: Sequence[Example]) -> TrainingText:
+    return TrainingText(text for example in examples for text in example.references)
 
 
 class Evaluation:
@@ -17,7 +21,7 @@ class Evaluation:
     def __init__(
         self,
         examples: Sequence[Example],
-        training: Sequence[Example],
+        training: TrainingText,
         metrics: Sequence[str],  # None at all where there are no references.
         input_metrics: InputMetrics,
     ) -> None:
@@ -26,7 +30,7 @@ class Evaluation:
         if metrics:
             self.scorer = Scorer(references, metrics, extra=input_metrics(examples))
         if not set(metrics) & set(TREE_METRICS):  # A tree is not text.
-            self.measures = TextMeasures(references, (t for e in training for t in e.references))
+            self.measures = TextMeasures(references, training)
 
     def __call__(self, outputs: Sequence[Candidate]) -> Scores:
         texts, complete = [o.text for o in outputs], [o.ended for o in outputs]

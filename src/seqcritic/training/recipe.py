@@ -92,7 +92,7 @@ class Model(TaskSettings):
         if task is CAPTIONS and self.encoder == PRECOMPUTED:
             return {"encoder": PRECOMPUTED, "min_count": None}
         if task is CAPTIONS:
-            return {"encoder": "facebook/dinov2-small", "grid": 4, "min_count": None}
+            return {"encoder": "google/siglip2-base-patch16-224", "grid": 7, "min_count": None}
         own = {"subwords": 8000} if task is TEXT else {"min_count": None}
         return {"encoder_layers": self.layers, **own}
 
@@ -194,7 +194,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
         raise InputError(f"--set {text}: write it as key=value, as in cross-entropy.epochs=5.")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return key, value  # Words need no quotes on a command line.
 
 
@@ -211,7 +211,7 @@ class _Draft:
     def read(cls, file: TextFile) -> Self:
         try:
             top = tomllib.loads(file.text)
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{file.path}: not valid TOML: {error}. Correct it there.") from None
         draft = cls(file, {"": top} | {name: top.pop(name, {}) for name in _SECTIONS})
         stages = top.pop("stage", None)

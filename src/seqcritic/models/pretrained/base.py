@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch
+from seqcritic.data.photo_set import PhotoSet
 from seqcritic.formats.example import Example
 from seqcritic.models.linear import linear
 from seqcritic.models.network import Scored
@@ -15,9 +16,9 @@ from seqcritic.models.pretrained.tokenizer import HubTokenizer
 
 
 class Pretrained(Scored):
-    def __init__(self, model: Any, tokenizer: HubTokenizer) -> None:
+    def __init__(self, model: Any, tokenizer: HubTokenizer, features: PhotoSet | None) -> None:
         super().__init__()
-        self.model, self.tokenizer = model, tokenizer
+        self.model, self.tokenizer, self.features = model, tokenizer, features
         self.hidden_width: int = output_layer(model).in_features
         self._stored = [name for name, p in self.named_parameters() if p.requires_grad]
 
@@ -60,6 +61,8 @@ class Pretrained(Scored):
         raise NotImplementedError
 
     def _inputs(self, examples: Sequence[Example]) -> tuple[list[list[int]], dict[str, Tensor]]:
+        if self.features:
+            self.features.verify(example.photo for example in examples)
         prompts, tensors = self.tokenizer.inputs(examples)
         return prompts, {key: value.to(self._scoring.device) for key, value in tensors.items()}
 

@@ -15,6 +15,8 @@ from seqcritic.models.packing import fill
 from seqcritic.models.policy import Forced
 from seqcritic.models.pretrained.base import Pretrained, vision_tower
 
+FEWEST_ROWS, MOST_GROUPS = 16, 3  # Each group reads all the weights again.
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -71,16 +73,20 @@ class EncoderDecoder(Pretrained):
         return State(state.encoded[rows], owners, state.cache)
 
     def teacher_force(self, encoded: Encoded, sequences: Sequences) -> Forced:
-        time = int(sequences.lengths.max())
-        self.tokenizer.check_room(encoded.example, 0, time)
-        # Padding comes last, where no real token looks.
-        fed = torch.cat([self._start(sequences.owners), sequences.tokens[:, : time - 1]], 1)
-        decoder, inputs = self._call(encoded[sequences.owners], fed)
-        hidden = self._hidden(decoder, **inputs, use_cache=False)[:, -time:]
-        real = sequences.mask
-        cells = fill(real[:, :time].flatten().nonzero()[:, 0])
-        at = real.flatten().cumsum(0).view_as(real) - 1
-        return self._forced(hidden.flatten(0, 1).index_select(0, cells), at)
+        self.tokenizer.check_room(encoded.example, 0, int(sequences.lengths.max()))
+        # Rows of about one length go together. Padding comes last, where no real token looks.
+        groups = min(len(sequences) // FEWEST_ROWS, MOST_GROUPS) if sequences.tokens.is_cpu else 1
+        order, parts = sequences.lengths.argsort(stable=True), []
+        for rows in (sequences[own] for own in order.chunk(max(groups, 1))):
+            time = int(rows.lengths[-1])
+            fed = torch.cat([self._start(rows.owners), rows.tokens[:, : time - 1]], 1)
+            decoder, inputs = self._call(encoded[rows.owners], fed)
+            hidden = self._hidden(decoder, **inputs, use_cache=False)[:, -time:]
+            parts.append(hidden[rows.mask[:, :time]])
+        real = sequences.mask[order]
+        at = (real.flatten().cumsum(0).view_as(real) - 1)[order.argsort()]
+        flat = torch.cat(parts)
+        return self._forced(flat[fill(torch.arange(len(flat), device=flat.device))], at)
 
     def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
         fed = self._scoring.new_tensor([[*self.tokenizer.start, *tokens[:-1]]])

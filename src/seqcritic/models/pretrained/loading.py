@@ -10,7 +10,9 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.pytorch_utils import Conv1D
 
+from seqcritic.data.photo_set import PhotoSet
 from seqcritic.models.hardware import Hardware
+from seqcritic.models.layers import dropout
 from seqcritic.models.linear import Linear, linear
 from seqcritic.models.pretrained.base import Pretrained, output_layer, vision_tower
 from seqcritic.models.pretrained.causal import ATTENTION, Causal
@@ -26,7 +28,9 @@ LOADERS = {
 }
 
 
-def load_pretrained(tokenizer: HubTokenizer, hardware: Hardware) -> Pretrained:
+def load_pretrained(
+    tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None = None
+) -> Pretrained:
     hub, settings, family = tokenizer.hub, tokenizer.settings, tokenizer.family
     model = hub.model(LOADERS[family])
     if family.is_causal:
@@ -41,15 +45,14 @@ def load_pretrained(tokenizer: HubTokenizer, hardware: Hardware) -> Pretrained:
     layers = {
         name: module
         for name, module in model.named_modules()
-        if type(module) in (nn.Linear, Conv1D) and module is not output_layer(model)
+        if type(module) in (Linear, Conv1D) and module is not output_layer(model)
     }
     if settings.lora:
         from seqcritic.models.pretrained.lora import add_adapters
 
         add_adapters(model, [name for name in layers if layers[name] not in frozen], settings.lora)
     for module in model.modules():
-        if type(module) in (nn.Linear, Conv1D):
-            module.__class__ = Linear if type(module) is nn.Linear else _Transposed
+        module.__class__ = _FASTER.get(type(module), type(module))
         recomputed = isinstance(module, GradientCheckpointingLayer) and module not in frozen
         if recomputed and settings.gradient_checkpointing:
             module.forward = MethodType(_recomputed, module)
@@ -60,7 +63,9 @@ def load_pretrained(tokenizer: HubTokenizer, hardware: Hardware) -> Pretrained:
             # Most are published in bf16, so this halves the frozen weights and changes none.
             if not weight.requires_grad and torch.equal(weight.bfloat16().float(), weight):
                 weight.data = weight.data.bfloat16()
-    return (Causal if family.is_causal else EncoderDecoder)(model, tokenizer).to(hardware.device)
+    return (Causal if family.is_causal else EncoderDecoder)(model, tokenizer, photos).to(
+        hardware.device
+    )
 
 
 class _Transposed(Conv1D):  # type: ignore[misc]
@@ -68,6 +73,14 @@ class _Transposed(Conv1D):  # type: ignore[misc]
 
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight.T, self.bias)
+
+
+class _Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p) if self.training else input
+
+
+_FASTER = {Conv1D: _Transposed, nn.Dropout: _Dropout}
 
 
 def _recomputed(layer: nn.Module, *arguments: Any, **options: Any) -> Any:

@@ -1,11 +1,11 @@
-"""Decoding beside transformers.generate: pretrained.py FLICKR8K MODEL... [--inputs 1 32]"""
+"""Pretrained models: decoding beside transformers.generate, and a step beside TRL's RLOO."""
 
-import argparse
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 import transformers
-from timing import machine, median_seconds, row
+from timing import command, compare
 
 from seqcritic.api.export import generation_config
 from seqcritic.formats.dataset import load_dataset
@@ -18,14 +18,6 @@ from seqcritic.models.pretrained.settings import Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.outputs import decode
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path)
-parser.add_argument("models", nargs="+")
-parser.add_argument("--inputs", type=int, nargs="+", default=[1, 32])
-parser.add_argument("--rounds", type=int, default=1)
-options = parser.parse_args()
-test = load_dataset(options.data).splits["test"]
 
 
 def plain(model, own, examples, config):
@@ -46,7 +38,7 @@ def plain(model, own, examples, config):
     return [text.strip() for text in tokenizer.batch_decode(ids, skip_special_tokens=True)]
 
 
-def compare(name):
+def _decoding(name, test):
     hub = HubModel(name, text=True)
     family = Family.of(hub)
     prompts = {Family.ENCODER_DECODER: "translate English to German: {source}"}
@@ -54,25 +46,52 @@ def compare(name):
     policy = load_pretrained(own, Hardware.choose("cpu", "fp32"))
     model = getattr(transformers, LOADERS[family]).from_pretrained(hub.folder, dtype=torch.float32)
     texts = [Example(e.id, e.references[0]) for e in test]
-    for count in options.inputs:
-        examples = (test if own.processor else texts)[:count]
-        for search in ({"beam_size": 1}, {"beam_size": 4, "length_penalty": 0.0}):
-            decoding, found = Decoding(**search, max_length=24, min_length=0), {}
-            model.generation_config = config = generation_config(decoding, own)
-            sides = {
-                "ours": lambda _, e=examples, d=decoding, f=found: f.update(
-                    ours=[best.text for (best,) in decode(policy, e, d)]
-                ),
-                "peer": lambda _, e=examples, c=config, f=found: f.update(
-                    peer=plain(model, own, e, c)
-                ),
-            }
-            ours, peer = median_seconds(sides, options.rounds, warm_up=count == 1).values()
-            same = sum(map(str.__eq__, *found.values()))
-            times = f"{ours:.2f} s", f"{peer:.2f} s", f"{peer / ours:.1f}×"
-            row(name, count, decoding.beam_size, f"{same} the same", *times)
+    for count in (1, 4 if own.processor else 32):
+        for beam in (1, 4):
+            search = {"length_penalty": 0.0} if beam > 1 else {}
+            settings = Decoding(beam_size=beam, max_length=24, min_length=0, **search)
+            _searches(name, policy, model, (test if own.processor else texts)[:count], settings)
 
 
-print(machine())
-for name in options.models:
-    compare(name)
+def _searches(name, policy, model, examples, settings):
+    model.generation_config = config = generation_config(settings, policy.tokenizer)
+    found = {}
+
+    def ours(_):
+        found["ours"] = [best.text for (best,) in decode(policy, examples, settings)]
+
+    def theirs(_):
+        assert plain(model, policy.tokenizer, examples, config) == found["ours"]
+
+    sides = {"ours": ours, "generate, with the same texts": theirs}
+    feature = f"{Path(name).name}, beam {settings.beam_size}"
+    compare(
+        feature,
+        f"{len(examples)} input(s)",
+        sides,
+        warm_up=len(examples) == 1 and settings.beam_size == 1,
+    )
+
+
+def decoding(options):
+    test = load_dataset(options.flickr8k).splits["test"]
+    for name in options.models:
+        _decoding(name, test)
+
+
+def steps(options):
+    def side(*arguments):
+        def run(_):
+            found = command(
+                [options.flickr8k, *arguments], program=[Path(__file__).with_name("rloo.py")]
+            )
+            seconds, tokens = map(float, found.printed.split()[-2:])
+            return found._replace(seconds=seconds, mark=f"{tokens:.1f} tokens a sample, ")
+
+        return run
+
+    for keys in (["bf16"], ["bf16", "recompute"], ["fp32"]):
+        sides = {"ours": side("ours", *keys)} | (
+            {"TRL": side("trl", *keys)} if find_spec("trl") else {}
+        )
+        compare(f"SmolLM2-135M, a leave-one-out step, {' and '.join(keys)}", "8 × 4", sides)
