@@ -19,5 +19,6 @@ for split, examples in load_dataset(data).splits.items():
             words = " ".join(chance.sample(long, 3))
             prompt = f"Write a sentence with these words: {words.replace(' ', ', ')}."
             keywords.append({"prompt": prompt, "keywords": words, "split": split})
-for name, rows in [("paraphrases", paraphrases), ("keywords", keywords)]:
+held_out = [row for row in paraphrases if row["split"] == "test"]
+for name, rows in [("paraphrases", paraphrases), ("references", held_out), ("keywords", keywords)]:
     (out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -73,7 +73,7 @@ def outcome(out):
     run = RunFolder(out)
     weights = [run.weights_file(stage).read_bytes() for stage in run.results()]
     assert len(weights) == len(STAGES)
-    assert not [*out.rglob("*.partial"), *out.rglob("checkpoint*")]
+    assert not [*out.rglob("*.partial"), *out.rglob(".tmp*"), *out.rglob("checkpoint*")]
     return weights, [record for record in run.log() if "loss" in record]
 
 

@@ -75,6 +75,22 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(train, tmp_path, monkeypat
     assert writes > 20
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits files' size as Linux does")
+def test_a_write_that_the_system_cuts_short_keeps_the_last_checkpoint(train, tmp_path):
+    import resource
+
+    expected, usual = train(tmp_path / "calm"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    size = RunFolder(tmp_path / "calm").weights_file("cross-entropy").stat().st_size
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 * size, usual[1]))  # No room for Adam's moments.
+    try:
+        with pytest.raises(InputError, match=r"Cannot write .*checkpoint.* Free some space"):
+            train(tmp_path / "run")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert train(tmp_path / "run") == expected
+    assert RunFolder(tmp_path / "run").log()[0]["resumed_at_step"] == 0
+
+
 def test_the_disk_is_checked_before_the_cache_is_filled(train, tmp_path, monkeypatch):
     monkeypatch.setenv("SEQCRITIC_CACHE", str(tmp_path / "cache"))
     usage = shutil.disk_usage(tmp_path)._replace(free=30_000)

@@ -107,15 +107,17 @@ def test_another_constraint_cannot_break_the_form():
         sample(model, batch, None, constraints=[Permutation(words), NoRepeat(1)])
 
 
-def test_multiword_tokens_and_empty_nodes_are_kept_but_are_no_words(tmp_path):
+def test_multiword_tokens_are_kept_and_empty_nodes_go_with_the_enhanced_graph(tmp_path):
     first, second = read(tmp_path, SAMPLE)
     assert first.source == "I do n't 10_000"
     assert tree_of(second.references[0]) == [Arc("a/1/b", 0, "root")]
     text = conllu_text([first, second], ["I/0/root do/1/a n't/1/b x/3/c", second.references[0]])
     old, new = ([line.split("\t") for line in t.split("\n")] for t in (SAMPLE, text))
-    assert [row[:6] + row[9:] for row in old] == [row[:6] + row[9:] for row in new]
-    assert [" ".join(row[6:9]) for row in new[1:7]] == [
-        "0 root _", "_ _ _", "1 a _", "1 b _", "_ _ _", "3 c _",
+    assert [row[:6] + row[9:] for row in old if row[0] != "3.1"] == [
+        row[:6] + row[9:] for row in new
+    ]
+    assert [" ".join(row[6:9]) for row in new[1:6]] == [
+        "0 root _", "_ _ _", "1 a _", "1 b _", "3 c _",
     ]  # fmt: skip
 
 

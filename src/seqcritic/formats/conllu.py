@@ -56,7 +56,7 @@ def stream_conllu(file: TextFile, prefix: str = "", trees: bool = True) -> Itera
 def conllu_text(examples: Sequence[Example], trees: Sequence[str]) -> str:
     """Each input's own lines, with new heads and labels.
 
-    The enhanced graph is blanked, since it would contradict them.
+    The enhanced graph would contradict them, so it goes, with the empty nodes that only it holds.
     """
     lines = []
     for example, tree in zip(examples, trees, strict=True):
@@ -66,6 +66,8 @@ def conllu_text(examples: Sequence[Example], trees: Sequence[str]) -> str:
         for line in [*example.columns.get("conllu", plain), ""] if arcs else []:
             if line and not line.startswith("#"):
                 fields = _fields(line)
+                if "." in fields[ID]:
+                    continue
                 fields[DEPS] = "_"
                 if not _NOT_A_WORD.fullmatch(fields[ID]):
                     _, head, fields[DEPREL] = arcs[int(fields[ID]) - 1]

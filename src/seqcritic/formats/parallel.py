@@ -72,7 +72,9 @@ def read_parallel(data: Path, columns: Columns, encoding: str, notes: list[str])
 
 def matching_lines(files: Sequence[TextFile]) -> list[list[str]]:
     # Empty lines past the end of every file's text are an editor's, not items.
-    count = max(number for file in files for number, _ in [(0, ""), *file.numbered_lines()])
+    count = max(len(file.lines) for file in files)
+    while count and not any("".join(file.lines[count - 1 : count]).strip() for file in files):
+        count -= 1
     if short := [file for file in files if len(file.lines) < count]:
         one, other = files[0], max(files, key=lambda f: len(f.lines))
         other = other if short[0] is one else short[0]

@@ -66,8 +66,8 @@ def read_ratings(
 ) -> tuple[list[Rated], str]:
     """The inputs, which are `photos` or texts, and a note of what was read."""
     votes, stated, called = _votes(path, photos, encoding)
-    if not votes:
-        raise InputError(f"{path}: holds no ratings. Check that it is the right file.")
+    if not any(vote.text for vote in votes):
+        raise InputError(f"{path}: holds no ratings of any text. Check that it is the right file.")
     asked = parse_scale(scale, "--rating-scale") if scale else None
     if asked and stated and asked != stated:
         raise InputError(f"{path} has its own scale, {_shown(stated)}. Leave out --rating-scale.")

@@ -98,7 +98,8 @@ class RunFolder:
                 f"Another command is training in {self.path}. Wait for it, or choose another --out."
             ) from None
         try:
-            for left in list(self.path.rglob(f".*{PARTIAL}")):  # By a command that was killed.
+            # By a command that was killed, or by safetensors within it.
+            for left in [*self.path.rglob(f".*{PARTIAL}"), *self.path.rglob(".tmp??????")]:
                 left.unlink()
             yield
         finally:

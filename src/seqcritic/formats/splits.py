@@ -38,6 +38,8 @@ def complete_splits(
     not_held_out: Collection[Id],
 ) -> Dataset:
     """The examples in `not_held_out` train, whatever split the data gives them."""
+    if not any(example.source for examples in groups.values() for example in examples):
+        raise InputError(f"{data}: holds no inputs. Check the file, and the column that has them.")
     unassigned = groups.pop(None, [])
     to_draw = [] if "validation" in groups else ["validation"]
     if not groups:

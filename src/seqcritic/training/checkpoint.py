@@ -1,6 +1,8 @@
 """Weights and resumable training state, as safetensors files."""
 
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -9,7 +11,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from seqcritic.errors import InputError
@@ -86,7 +88,15 @@ class TrainingState:
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], notes: Any = None) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(save(tensors, {"notes": json.dumps(notes)}))
+        scratch.touch()
+        mode = scratch.stat().st_mode  # The library would make it readable by its owner alone.
+        try:
+            save_file(tensors, scratch, {"notes": json.dumps(notes)})
+        except SafetensorError as error:
+            if not (code := re.search(r"os error (\d+)", str(error))):
+                raise
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+        scratch.chmod(mode)
 
 
 def load_tensors(path: Path, remedy: str) -> tuple[dict[str, Tensor], Any]:
