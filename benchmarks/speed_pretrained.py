@@ -7,15 +7,14 @@ import torch
 import transformers
 from timing import command, compare
 
+import seqcritic
 from seqcritic.api.export import generation_config
 from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.example import Example
 from seqcritic.formats.photos import open_photo
-from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel
-from seqcritic.models.pretrained.loading import LOADERS, load_pretrained
-from seqcritic.models.pretrained.settings import Family, PretrainedModel
-from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.models.pretrained.loading import LOADERS
+from seqcritic.models.pretrained.settings import Family
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.outputs import decode
 
@@ -42,8 +41,8 @@ def _decoding(name, test):
     hub = HubModel(name, text=True)
     family = Family.of(hub)
     prompts = {Family.ENCODER_DECODER: "translate English to German: {source}"}
-    own = HubTokenizer(hub, PretrainedModel(name=name, prompt=prompts.get(family)))
-    policy = load_pretrained(own, Hardware.choose("cpu", "fp32"))
+    policy = seqcritic.pretrained(name, "cpu", prompt=prompts.get(family))
+    own = policy.tokenizer
     model = getattr(transformers, LOADERS[family]).from_pretrained(hub.folder, dtype=torch.float32)
     texts = [Example(e.id, e.references[0]) for e in test]
     for count in (1, 4 if own.processor else 32):

@@ -151,7 +151,7 @@ def test_training_reaches_zero_loss_and_then_decodes_the_references():
     model = toy_model(2, sharpness=1)
     items = [example(0, references=["cat dog dog owl"]), example(1, references=["owl cat"])]
     batch, optimizer = model.collate(items), torch.optim.Adam(model.parameters(), 0.005)
-    objective = BeamOptimization(Schedule(start=2, end=3))
+    objective = BeamOptimization(Schedule(start=2, end=3), scoring="last")
     for step in range(600):
         (chunk,) = (objective if step > 40 else CrossEntropy())(model, batch, Progress(1.0))
         if not chunk.loss:
@@ -177,7 +177,7 @@ def test_the_gradient_pass_does_not_grow_with_the_beam(kind):
 
     model.teacher_force = counted
     for size in (2, 8, 64):
-        list(BeamOptimization(size)(model, model.collate([item]), Progress()))
+        list(BeamOptimization(size, scoring="last")(model, model.collate([item]), Progress()))
     assert len(sizes) == 3
     assert max(sizes) <= 2 * 31
 
@@ -204,7 +204,7 @@ def test_decoding_ranks_by_raw_logits(seed, scoring, size):
 def test_its_scores_are_never_read_as_probabilities_until_cross_entropy_retrains_them():
     model = toy_model()
     batch = model.collate([example(0, references=["cat"])])
-    list(BeamOptimization(2)(model, batch, Progress()))
+    list(BeamOptimization(2, scoring="last")(model, batch, Progress()))
     copy = toy_model()
     copy.load_state_dict(model.state_dict())
     for misuse in (

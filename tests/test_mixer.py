@@ -80,7 +80,7 @@ def test_self_critical_differentiates_the_constrained_distribution(monkeypatch, 
 
 def test_forcing_everything_is_cross_entropy():
     model, batch = toy_model(), toy_model().collate([ITEM, example(1, references=["owl zebra"])])
-    (ours,) = Mixer(reward, 9, baselines.Critic(8).double(), 6)(model, batch, Progress())
+    (ours,) = Mixer(reward, 9, baselines.Critic(8).double(), 6, 1, 1.0)(model, batch, Progress())
     (plain,) = CrossEntropy()(model, batch, Progress())
     torch.testing.assert_close(gradient(ours.loss, model), gradient(plain.loss, model))
 
@@ -93,7 +93,7 @@ def test_a_batch_is_the_sum_of_its_inputs_and_short_references_are_not_sampled()
         seen.extend(output.text.split()[:2] for output in outputs)
         return reward(outputs, examples)
 
-    mixer = Mixer(watched, 6, used(baselines.Critic(8)), 2)
+    mixer = Mixer(watched, 6, used(baselines.Critic(8)), 2, 1)
     whole, *parts = (
         next(mixer(model, model.collate(some), Progress(0, (5,)))).loss
         for some in (items, items[:1], items[1:])

@@ -12,11 +12,6 @@ from tiny_models import BERT, FAMILIES, PHOTO_FAMILIES, plain_generate, tokenize
 import seqcritic
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import HubModel
-from seqcritic.models.pretrained.loading import load_pretrained
-from seqcritic.models.pretrained.settings import PretrainedModel
-from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.cross_entropy import CrossEntropy
 from seqcritic.objectives.self_critical import SelfCritical
@@ -29,10 +24,8 @@ REFERENCES = ("The dog.", "The dog cat owl.", "A fox")
 
 
 def policy_of(folder, **keys):
-    settings = PretrainedModel(name=str(folder), **keys)
-    own = HubTokenizer(HubModel(str(folder), text=True), settings)
     torch.manual_seed(0)
-    policy = load_pretrained(own, Hardware.choose("cpu")).eval()
+    policy = seqcritic.pretrained(folder, "cpu", **keys)
     for name, weight in policy.named_parameters():
         if "lora_B" in name:  # They start at 0, where half the gradients would vanish.
             weight.data.normal_(std=0.1)

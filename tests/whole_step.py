@@ -46,7 +46,7 @@ CASES = {
     "batch-mean": self_critical(baselines.BatchMean),
     "moving-average": self_critical(baselines.MovingAverage),
     "critic": self_critical(lambda: baselines.Critic(8)),
-    "mixer": lambda: Mixer(reward, 5, baselines.Critic(8), 2),
+    "mixer": lambda: Mixer(reward, 5, baselines.Critic(8), 2, 1),
     "beam-optimization": lambda: BeamOptimization(3, bleu_cost=True),
     "exact": lambda: WithKl(OffPolicy(0.5, 2, "exact"), 1.0, toy_model(1, kind=KIND), 4),
     "per-input": lambda: OffPolicy(0.5, 2, "per-input"),

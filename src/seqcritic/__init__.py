@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from seqcritic.api.conformance import check_policy
     from seqcritic.api.demo import demo
     from seqcritic.api.export import export
+    from seqcritic.api.policies import pretrained
     from seqcritic.api.reporting import report
     from seqcritic.api.scoring import compare, score
     from seqcritic.api.studies import create_study, export_study, serve_study, summarize_study
@@ -28,6 +29,7 @@ __all__ = [
     "export_study",
     "generate",
     "load",
+    "pretrained",
     "report",
     "score",
     "serve_study",
@@ -44,6 +46,7 @@ _MODULES = {
     "export": "export",
     "generate": "trained",
     "load": "trained",
+    "pretrained": "policies",
     "report": "reporting",
     "score": "scoring",
     "train": "training",

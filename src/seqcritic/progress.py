@@ -12,6 +12,7 @@ from typing import Protocol
 LINE_EVERY_SECONDS = 20.0
 
 _tracking = ContextVar("tracking", default=False)
+_last_line: dict[str, float] = {}  # When each title was last printed.
 
 
 class Advance(Protocol):
@@ -66,14 +67,15 @@ def _bar(title: str, total: int, done: int) -> Iterator[Advance]:
 @contextmanager
 def _lines(title: str, total: int, done: int) -> Iterator[Advance]:
     first, started = done, time.monotonic()
-    shown = started
+    if not done or title not in _last_line:  # Otherwise it goes on with earlier work.
+        _last_line[title] = started
 
     def advance(amount: int = 1, detail: str = "") -> None:
-        nonlocal done, shown
+        nonlocal done
         done += amount
         now = time.monotonic()
-        if now - shown >= LINE_EVERY_SECONDS:
-            shown = now
+        if now - _last_line[title] >= LINE_EVERY_SECONDS:
+            _last_line[title] = now
             left = timedelta(seconds=round((now - started) / (done - first) * (total - done)))
             say(f"{title}: {done}/{total}, {left} left  {detail}".rstrip())
 

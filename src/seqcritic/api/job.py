@@ -1,47 +1,31 @@
-"""Everything that `train` settles and checks before the long work starts."""
+"""A planned job: is it the one that a run folder holds, and what is written at its start."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import tomli_w
 
-from seqcritic.api.coherence import check_inputs, check_stages
-from seqcritic.api.rated import load_ratings
-from seqcritic.api.source import DataSource, content_of, fingerprint
+from seqcritic.api.source import content_of
 from seqcritic.api.stored import (
     StoredStage,
-    feature_shape,
-    open_photos,
     store_vocabulary,
-    stored_vocabulary,
 )
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError, some
-from seqcritic.formats.example import Example, Id
+from seqcritic.formats.example import Example
 from seqcritic.formats.gallery import gallery_of
-from seqcritic.formats.photos import digest
-from seqcritic.formats.run import FORMAT, RunFolder, id_key
+from seqcritic.formats.run import RunFolder, id_key
 from seqcritic.formats.splits import Dataset
-from seqcritic.formats.tasks import TEXT
 from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.pretrained.tokenizer import HubTokenizer
-from seqcritic.rewards.base import InputMetrics, Reward
-from seqcritic.rewards.image_text import PhotoMetrics
-from seqcritic.rewards.own import with_own
-from seqcritic.search.constraints import Constraint, MakeConstraint
-from seqcritic.search.structures import structure_of
-from seqcritic.team import Team
-from seqcritic.training.fitting import Fitted, fit_to_text
+from seqcritic.rewards.base import InputMetrics
+from seqcritic.search.constraints import Constraint
+from seqcritic.training.fitting import Fitted
 from seqcritic.training.ratings import Ratings
 from seqcritic.training.recipe import Recipe, load_recipe
-from seqcritic.training.stages import CrossEntropyStage
-from seqcritic.training.trackers import check_trackers
-from seqcritic.version import __version__
 
 # A run may go on with other values of these: they change how it is computed, and not what.
 _FREE_KEYS = ("device", "trackers", "micro_batch", "gradient_checkpointing", "checkpoint_every")
@@ -113,134 +97,3 @@ class Job:
                 counted = Frequencies.of(References(e.references for e in self.fitted.examples))
                 run.write_frequencies(counted.keys, counted.counts, counted.items)
             write_json(run.ids_file, ids)
-
-
-def plan(
-    recipe: Recipe,
-    source: DataSource,
-    origin: StoredStage | None,
-    run: RunFolder,
-    own: Mapping[str, MakeConstraint],  # The user's constraints, by name.
-    functions: Mapping[str, Reward],  # The user's rewards and metrics.
-    tokenizer: HubTokenizer | None,  # Of a pretrained model.
-) -> Job:
-    check_stages(recipe, origin, bool(own))
-    check_inputs(recipe, source)
-    check_trackers(recipe.general.trackers)
-    team = Team.join(recipe.general.device)
-    hardware = Hardware.choose(recipe.general.device, recipe.general.precision, team)
-    Hardware.choose(recipe.general.device, recipe.decoding.precision)
-    if not run.is_started:
-        run.check_unused()
-
-    known = source.load(recipe) if source.path else None
-    rated = load_ratings(source, recipe, known) if source.ratings else None
-    dataset = known or (rated and rated.as_dataset())
-    assert dataset
-    earlier = run if run.is_started else origin.run if origin else None
-    referenced = bool(known and known.splits["train"][0].references)
-    if not referenced and "metrics" not in recipe.given[""]:
-        recipe.general.metrics = []
-    shape = feature_shape(origin.weights()) if origin and source.features else None
-    features = open_photos(recipe, hardware, earlier, shape)
-    wanted = [*recipe.metrics, recipe.decoding.mbr]
-    photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
-    if features:
-        examples = [example for split in dataset.splits.values() for example in split]
-        features.check([*examples, *(rated.examples if rated and known else [])])
-
-    if known and origin and (leaked := _leaked(dataset, features, origin.run)):
-        source = replace(source, not_held_out=[*source.not_held_out, *leaked])
-        dataset = source.load(recipe)
-    given_away = rated.seen(dataset, features) if rated and known else []
-    source = replace(source, left_out=[example.id for example in given_away])
-    dataset = source.without_left_out(dataset, recipe.task)
-    learned = tokenizer or (origin.vocabulary() if origin else None)
-    if recipe.task is TEXT and run.subwords_file.exists() and not learned:
-        learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
-    fitted = fit_to_text(recipe, dataset.splits["train"], learned)
-    vocabulary, item = fitted.vocabulary, recipe.task.item
-    ratings = rated.ratings if rated else None
-    if tokenizer:
-        _check_room(tokenizer, recipe, fitted, dataset)
-    if rated:
-        rated.fit(recipe, vocabulary, referenced)
-    constraints = [*structure_of(vocabulary), *(make(vocabulary) for make in own.values())]
-
-    sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
-    notes = [
-        *dataset.notes,
-        *(rated.notes if rated else []),
-        *_shared_inputs(dataset, features),
-        f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
-        *fitted.notes,
-    ]
-    encoder, hub = getattr(recipe.model, "encoder", None), tokenizer and tokenizer.hub
-    header = {
-        "format": FORMAT,
-        "version": __version__,
-        "task": recipe.task.name,
-        "data": source.as_json(),
-        "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
-        "ratings": rated and fingerprint(rated.examples, features),
-        "encoder": features and encoder and {"name": encoder, "revision": features.revision},
-        "pretrained": hub
-        and {
-            "name": None if hub.is_local else hub.name,  # None: the run holds a copy.
-            "revision": hub.revision,
-        },
-        "constraints": list(own),
-        "from": origin and _described(origin),
-        "notes": notes,
-    }
-    trained_on = [*fitted.examples, *given_away, *(ratings.train if ratings else [])]
-    parts = fitted, ratings, features, constraints, hardware, with_own(photo_metrics, functions)
-    return Job(recipe, dataset, *parts, origin, trained_on, header)
-
-
-def _check_room(tokenizer: HubTokenizer, recipe: Recipe, fitted: Fitted, dataset: Dataset) -> None:
-    """Now, and not at the step or the evaluation that would meet the input."""
-    if recipe.task is not TEXT or tokenizer.positions is None:
-        return
-    longest = recipe.decoding.max_length or 1
-    sampled = any(not isinstance(stage, CrossEntropyStage) for stage in recipe.stages)
-    held_out = [e for name, split in dataset.splits.items() if name != "train" for e in split]
-    # An example's length is that of its longer side, so short ones need no second look.
-    sizes = zip(fitted.examples, fitted.lengths or (), strict=True)
-    long = [e for e, size in sizes if sampled and not tokenizer.has_room(size, longest)]
-    for example in [*held_out, *long]:
-        tokenizer.check_room(example, len(tokenizer.encode_source(example.text)), longest)
-
-
-def _leaked(dataset: Dataset, features: PhotoSet | None, origin: RunFolder) -> list[Id]:
-    """Held-out inputs that the starting weights were trained on."""
-    seen, theirs = origin.trained_on(), origin.header()["splits"]
-    return [
-        example.id
-        for name, examples in dataset.splits.items()
-        if name != "train" and fingerprint(examples, features) != theirs.get(name)
-        for example in examples
-        if content_of(example, features) in seen
-    ]
-
-
-def _described(origin: StoredStage) -> dict[str, str]:
-    weights = digest(origin.run.weights_file(origin.stage)).hex()
-    return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
-
-
-def _shared_inputs(dataset: Dataset, features: PhotoSet | None) -> list[str]:
-    by_content = {
-        name: {content_of(example, features): example.id for example in examples}
-        for name, examples in dataset.splits.items()
-    }
-    notes = []
-    for (one, seen), (other, inputs) in combinations(by_content.items(), 2):
-        if both := [name for content, name in inputs.items() if content in seen]:
-            what = (
-                f"photo(s) are also in {one}, under another name"
-                if features
-                else f"input(s) are also in {one}"
-            )
-            notes.append(f"{len(both):,} {other} {what}, which flatters the scores: {some(both)}.")
-    return notes

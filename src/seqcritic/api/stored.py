@@ -31,7 +31,8 @@ from seqcritic.models.readers import LstmReader, PhotoReader, Reader, Transforme
 from seqcritic.models.transformer import Transformer
 from seqcritic.rewards.base import InputMetrics
 from seqcritic.training.checkpoint import load_tensors
-from seqcritic.training.recipe import Model, Recipe, load_recipe
+from seqcritic.training.recipe import Recipe, load_recipe
+from seqcritic.training.sections import Model
 
 AnyPolicy = Transformer | Lstm | Pretrained
 

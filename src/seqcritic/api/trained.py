@@ -132,11 +132,13 @@ class TrainedModel:
         metrics = mbr_metrics(self.run, settings.mbr, self._input_metrics([], settings, decoding))
         options = seed, 1 if n_best is None else n_best, metrics, self.constraints
         known_ids = self.run.read(self.run.ids_file) if self._features else {}
-        cut = 0
-        with generated_writer(target) as write, track("Decoding", count) as advance:
+        cut = done = 0
+        with generated_writer(target) as write:
             while window := list(islice(examples, WINDOW)):
-                found = decode(self._decoder, window, settings, *options, advance)
-                cut += sum(not candidates[0].ended for candidates in found)
+                # The bar is gone before the caller prints.
+                with track("Decoding", count, done) as advance:
+                    found = decode(self._decoder, window, settings, *options, advance)
+                cut, done = cut + sum(not own[0].ended for own in found), done + len(window)
                 write(part := self._generated(window, found, known_ids, ranked=bool(n_best)))
                 yield part
         _report_cut(cut, settings)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.api.coherence import inherit
-from seqcritic.api.job import plan
+from seqcritic.api.planning import plan
 from seqcritic.api.plugins import Rewards, named_rewards, own_constraints, own_functions
 from seqcritic.api.reporting import report
 from seqcritic.api.source import DataSource

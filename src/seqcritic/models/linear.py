@@ -7,6 +7,7 @@ it lays the same weights out anew.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,8 +16,18 @@ from torch.nn import functional as F
 
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 USUAL_ROWS = 64  # A hint for the layout. Any number of rows works with it.
+WORTH_A_COPY = 64  # Uses of a weight, after which laying it out has about repaid itself.
 
-_laid_out: ContextVar[dict[Any, Any] | None] = ContextVar("laid_out", default=None)
+
+@dataclass
+class _Kept:
+    weight: Tensor  # The originals are held, so that their addresses are not used again.
+    bias: Tensor | None
+    uses: int = 0
+    laid_out: Tensor | None = None
+
+
+_laid_out: ContextVar[dict[Any, _Kept] | None] = ContextVar("laid_out", default=None)
 
 
 @contextmanager
@@ -47,12 +58,16 @@ def linear(
     dtype = torch.get_autocast_dtype(x.device.type) if casting else x.dtype
     if keeps_weights(x) and (kept := _laid_out.get()) is not None:
         key = weight.data_ptr(), weight.shape, bias is None or bias.data_ptr(), dtype, not added
-        if key not in kept:
+        own = kept.get(key) or kept.setdefault(key, _Kept(weight, bias))
+        own.uses += 1
+        # Where it must be copied anyway, the layout comes free.
+        if own.laid_out is None and (added or weight.dtype != dtype or own.uses > WORTH_A_COPY):
             whole = (weight + added() if added else weight).to(dtype)
-            laid_out = torch.ops.mkldnn._reorder_linear_weight(whole, USUAL_ROWS)
-            # The originals are held too, so that their addresses are not used again.
-            kept[key] = laid_out, None if bias is None else bias.to(dtype), weight, bias
-        return _product(x.to(dtype), *kept[key][:2])
+            own.laid_out = torch.ops.mkldnn._reorder_linear_weight(whole, USUAL_ROWS)
+        if own.laid_out is None and not weight.is_contiguous():
+            return F.linear(x, weight, bias)
+        chosen = weight if own.laid_out is None else own.laid_out
+        return _product(x.to(dtype), chosen, None if bias is None else bias.to(dtype))
     if _suits_onednn(x) and dtype == torch.float32:
         return _Product.apply(x, weight, bias)
     return F.linear(x, weight if casting else weight.to(dtype), bias)

@@ -18,7 +18,7 @@ from seqcritic.data.batches import Sequences
 
 def fill(values: Tensor) -> Tensor:
     """Add filler rows. A CPU compiles a kernel for each new size, so keep sizes few."""
-    multiple = max(8, 1 << max(len(values).bit_length() - 5, 0))
+    multiple = max(8, 1 << max(len(values).bit_length() - 5, 0)) if len(values) > 4 else 1
     return F.pad(values, (0, -len(values) % multiple))
 
 

@@ -47,7 +47,7 @@ class BeamOptimization(Objective):
         beam_size: Schedule | float = 6,
         bleu_cost: bool = False,
         constraints: Sequence[Constraint] = (),
-        scoring: Literal["last", "sum"] = "last",
+        scoring: Literal["last", "sum"] = "sum",
     ) -> None:
         super().__init__()
         self.scoring = scoring

@@ -31,8 +31,8 @@ class Mixer(Objective):
         max_length: int | None,
         critic: Critic,
         forced: Schedule | float,
-        delta: int = 1,
-        forced_weight: float = 1.0,
+        delta: int = 3,
+        forced_weight: float = 0.3,
         constraints: Sequence[Constraint] = (),
     ) -> None:
         super().__init__()

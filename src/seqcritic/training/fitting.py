@@ -17,7 +17,8 @@ from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT
 from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.policy import MAX_LENGTH
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
-from seqcritic.training.recipe import Model, Recipe
+from seqcritic.training.recipe import Recipe
+from seqcritic.training.sections import Model
 
 MAX_WORDS_PER_IMAGE = 4096
 UNREFERENCED_LENGTH = 64  # The length limit, where no reference suggests one.

@@ -176,6 +176,12 @@ class RewardStage(LaterStage):
     reward: Mix
     reward_eos: bool = True
 
+    @model_validator(mode="after")
+    def _eos_is_read(self) -> Self:
+        if not (self.reward_eos or any(map(needs_references, self.reward))):
+            raise ValueError("reward_eos has no effect on this reward. Leave it out")
+        return self
+
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         # A translation has few right answers, and a converged model much to lose.

@@ -1,7 +1,7 @@
 """What the pretrained families share: their output layer, and which weights a run stores."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ class Pretrained(Scored):
         """Reading is left to `encode`, so that taking rows of a batch copies no photos."""
         return Batch(examples, self._scoring.new_empty(len(examples), 0))
 
-    def train(self, mode: bool = True) -> "Pretrained":
+    def train(self, mode: bool = True) -> Self:
         super().train(mode)
         if tower := vision_tower(self.model):
             tower.eval()
