@@ -219,6 +219,7 @@ def test_no_command_writes_over_a_run_a_study_or_an_input(run, shapes, cli, tmp_
 
 def test_data_that_changes_is_noticed(few, train, pretrained, tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "SETTLED_SECONDS", -9)
+    monkeypatch.setattr("seqcritic.data.photo_set.CHUNK", 4)
     data = Path(shutil.copytree(few.parent, tmp_path / "data")) / few.name
     train(tmp_path / "run", data=data)
     rows = [json.loads(line) for line in data.read_text().splitlines()]

@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 import transformers
 from PIL import Image
 
+import seqcritic
 from seqcritic.data.features import FeatureCache
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
@@ -149,3 +152,19 @@ def test_an_encoder_that_lacks_weights_is_refused(tmp_path):
     transformers.ViTImageProcessorPil(**SQUARE).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="has no weights for"):
         open_encoder(str(tmp_path), 2, FP32)([Image.new("RGB", (8, 8))])
+
+
+def test_a_run_keeps_an_encoder_that_came_from_a_folder(shapes, tmp_path):
+    config = transformers.ViTConfig(**VISION)
+    processor = transformers.ViTImageProcessorPil(size={"height": 32, "width": 32})
+    for part in (transformers.ViTModel(config), processor):
+        part.save_pretrained(tmp_path / "vit")
+    sets = {"model.encoder": str(tmp_path / "vit"), "model.width": 8, "cross-entropy.max_steps": 1}
+    seqcritic.train(shapes, tmp_path / "a", recipe="cross-entropy", overrides=sets)
+    Image.new("RGB", (40, 40), "red").save(photo := tmp_path / "new.png")
+    shutil.rmtree(tmp_path / "vit")
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    assert len(seqcritic.generate(moved, photo)) == 1
+    options = {"recipe": "mixer", "overrides": ["mixer.max_steps=1"]}
+    seqcritic.train(None, tmp_path / "c", start_from=moved, **options)
+    assert (tmp_path / "c/base/model.safetensors").exists()

@@ -60,6 +60,8 @@ def test_a_reward_that_reads_a_column_rises_on_prompts_alone(cli, here, pretrain
     )
     with pytest.raises(InputError, match="never imported"):
         seqcritic.generate("run", ["Hund 3"])
+    with pytest.raises(InputError, match="never imported"):
+        seqcritic.train(None, "next", start_from="run")
     assert "rewards" not in sys.modules
     Path("run/recipe.toml").write_text(recipe)
     found = json.loads(cli("evaluate", "run", "--metrics", "rewards:keywords", "--json")[1])

@@ -1,5 +1,6 @@
 """Fitting a recipe to the run that it starts from, and refusing what cannot work together."""
 
+from seqcritic.api.plugins import check_own_mbr
 from seqcritic.api.source import DataSource
 from seqcritic.api.stored import StoredStage
 from seqcritic.data.precomputed import PRECOMPUTED
@@ -65,6 +66,7 @@ def inherit(recipe: Recipe, origin: StoredStage, same_lengths: bool) -> None:
     if not same_lengths:  # It follows from the data, which may be other data.
         theirs.decoding.max_length = None
     recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
+    check_own_mbr(recipe.decoding, recipe.given["decoding"], origin.run)
     recipe.data = theirs.data.model_copy(update=recipe.given["data"])
 
 

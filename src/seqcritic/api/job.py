@@ -20,6 +20,7 @@ from seqcritic.formats.splits import Dataset
 from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
+from seqcritic.models.encoders import HubEncoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.rewards.base import InputMetrics
 from seqcritic.search.constraints import Constraint
@@ -82,6 +83,8 @@ class Job:
         write_json(run.header_file, self.header)
         write_text(run.recipe_file, tomli_w.dumps(self.recipe.as_dict()))
         store_vocabulary(run, self.fitted.vocabulary)
+        if isinstance(encoder := getattr(self.features, "encoder", None), HubEncoder):
+            encoder.hub.copy_if_local(run.base_folder)
         seen = {content_of(example, self.features) for example in self.trained_on}
         seen |= self.origin.run.trained_on() if self.origin else set()
         run.write_trained_on(seen)

@@ -22,6 +22,7 @@ from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import TEXT
 from seqcritic.models.hardware import Hardware
+from seqcritic.models.hub import HubModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.rewards.base import Reward
 from seqcritic.rewards.image_text import PhotoMetrics
@@ -96,7 +97,7 @@ def plan(
         f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
         *fitted.notes,
     ]
-    encoder, hub = getattr(recipe.model, "encoder", None), tokenizer and tokenizer.hub
+    encoder = getattr(recipe.model, "encoder", None)
     header = {
         "format": FORMAT,
         "version": __version__,
@@ -105,11 +106,7 @@ def plan(
         "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
         "ratings": rated and fingerprint(rated.examples, features),
         "encoder": features and encoder and {"name": encoder, "revision": features.revision},
-        "pretrained": hub
-        and {
-            "name": None if hub.is_local else hub.name,  # None: the run holds a copy.
-            "revision": hub.revision,
-        },
+        "pretrained": tokenizer and _pinned(tokenizer.hub),
         "constraints": list(own),
         "from": origin and _described(origin),
         "notes": notes,
@@ -143,6 +140,11 @@ def _leaked(dataset: Dataset, features: PhotoSet | None, origin: RunFolder) -> l
         for example in examples
         if content_of(example, features) in seen
     ]
+
+
+def _pinned(hub: HubModel) -> dict[str, str | None]:
+    """With no name, the run holds a copy."""
+    return {"name": None if hub.is_local else hub.name, "revision": hub.revision}
 
 
 def _described(origin: StoredStage) -> dict[str, str]:

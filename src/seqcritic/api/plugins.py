@@ -11,6 +11,7 @@ from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.names import is_own
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import MakeConstraint
+from seqcritic.search.decoding import Decoding
 
 # A metric's name, module:function or a function; or several of those, perhaps with weights.
 Rewards = str | Reward | Iterable[str | Reward] | Mapping[Any, float]
@@ -46,6 +47,15 @@ def own_constraints(
                 raise InputError(f"{item}: give a class or function that takes the tokenizer.")
             found[_name_for(make, found)] = make
     return found
+
+
+def check_own_mbr(decoding: Decoding, asked: Mapping[str, Any], run: RunFolder) -> None:
+    """`asked` holds the decoding keys that the user gave; the rest came from the run."""
+    if decoding.mbr and is_own(decoding.mbr) and not asked.get("mbr"):
+        raise InputError(
+            f"{run.path} decodes with {decoding.mbr}, and code that a run names is never "
+            "imported. Name it yourself as mbr, or choose another search, such as a beam."
+        )
 
 
 def named_rewards(given: Rewards | None) -> tuple[dict[str, float], dict[str, Reward]]:

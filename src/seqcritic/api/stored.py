@@ -96,8 +96,7 @@ def stored_hub(run: RunFolder) -> HubModel:
 
 def store_vocabulary(run: RunFolder, vocabulary: Vocabulary | HubTokenizer) -> None:
     if isinstance(vocabulary, HubTokenizer):
-        if vocabulary.hub.is_local:  # No hub could supply it on another machine.
-            vocabulary.hub.copy_to(run.base_folder)
+        vocabulary.hub.copy_if_local(run.base_folder)
     elif isinstance(vocabulary, Subwords):
         write_text(run.subwords_file, vocabulary.model.to_str())
     else:
@@ -116,8 +115,10 @@ def open_photos(
         return Precomputed(shape[1] if shape else None)
     assert model.encoder and model.grid
     pinned = (earlier.header()["encoder"] if earlier else None) or {}
-    revision = pinned["revision"] if pinned.get("name") == model.encoder else None
-    return FeatureCache(open_encoder(model.encoder, model.grid, hardware, revision))
+    if not earlier or pinned.get("name") != model.encoder:
+        return FeatureCache(open_encoder(model.encoder, model.grid, hardware))
+    name = str(earlier.base_folder) if earlier.base_folder.is_dir() else model.encoder
+    return FeatureCache(open_encoder(name, model.grid, hardware, pinned["revision"]))
 
 
 def build_model(

@@ -8,7 +8,13 @@ from typing import Any
 
 from seqcritic.api.coherence import check_places
 from seqcritic.api.estimators import load_estimator, with_quality
-from seqcritic.api.plugins import Rewards, named_rewards, own_constraints, own_functions
+from seqcritic.api.plugins import (
+    Rewards,
+    check_own_mbr,
+    named_rewards,
+    own_constraints,
+    own_functions,
+)
 from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource, content_of, fingerprint
 from seqcritic.api.stored import StoredStage, mbr_metrics
@@ -28,7 +34,7 @@ from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.targets import check_target
 from seqcritic.formats.tasks import CAPTIONS, PARSING
-from seqcritic.metrics.names import IMAGE_TEXT, QUALITY, is_own, metric_names, needs_references
+from seqcritic.metrics.names import IMAGE_TEXT, QUALITY, metric_names, needs_references
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.policy import Decoder, frozen_copy
 from seqcritic.progress import say, track
@@ -198,10 +204,8 @@ class TrainedModel:
             raise InputError(f"The data has no {split} split. Choose from {', '.join(splits)}.")
         if per_item:
             check_per_item(Path(per_item), source.files(self.task))
-        examples, input_metrics = (
-            splits[name],
-            self._input_metrics(names, settings, decoding, functions),
-        )
+        examples = splits[name]
+        input_metrics = self._input_metrics(names, settings, decoding, functions)
         self.prepare(examples)
         if fingerprint(examples, self._features) != self.run.header()["splits"].get(name):
             if not data:
@@ -215,13 +219,11 @@ class TrainedModel:
         say(f"Scoring the {self.stage} stage on the {name} split.")
         options = mbr_metrics(self.run, settings.mbr, input_metrics), self.constraints
         found = decode(self._decoder, examples, settings, self.recipe.general.seed, 1, *options)
-        _report_cut(sum(not candidates[0].ended for candidates in found), settings)
-        texts = [candidates[0].text for candidates in found]
-        scores = Evaluation(examples, training_text(splits["train"]), names, input_metrics)(
-            [c[0] for c in found]
-        )
+        best = [candidates[0] for candidates in found]
+        _report_cut(sum(not output.ended for output in best), settings)
+        scores = Evaluation(examples, training_text(splits["train"]), names, input_metrics)(best)
         if per_item:
-            rows = rows_of([example.id for example in examples], texts, self.task)
+            rows = rows_of([example.id for example in examples], [o.text for o in best], self.task)
             write_per_item(Path(per_item), rows, scores)
         return scores
 
@@ -267,9 +269,8 @@ class TrainedModel:
             return count, read_texts(items, self.task, encoding)
         read = read_features if isinstance(self._features, Precomputed) else read_photos
         place = images or features
-        self.prepare(
-            found := read(list(map(Path, items)), Path(place) if place else None, encoding)
-        )
+        found = read(list(map(Path, items)), Path(place) if place else None, encoding)
+        self.prepare(found)
         return len(found), iter(found)
 
     def estimator(self) -> Estimator:
@@ -284,11 +285,7 @@ class TrainedModel:
         functions: Mapping[str, Reward] | None = None,
     ) -> InputMetrics:
         wanted = [*names, settings.mbr]
-        if settings.mbr and is_own(settings.mbr) and not asked.get("mbr"):
-            raise InputError(
-                f"{self.run.path} decodes with {settings.mbr}, and code that a run names is never "
-                f"imported. Give --mbr {settings.mbr} yourself, or another search such as --beam 3."
-            )
+        check_own_mbr(settings, asked, self.run)
         if IMAGE_TEXT in wanted and isinstance(self._features, Precomputed):
             raise InputError(f"{IMAGE_TEXT} needs photos, and this model reads features.")
         photos = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)

@@ -83,6 +83,10 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
     for name, own in scores.items():
         rows.append([name, *(f"{own[m]:.1f}" if m in own else "" for m in rows[0][1:])])
     table(rows)
+    if first["start"] and (metrics := [m for m in first["chosen_by"] if m != "rating"]):
+        before, after = (s["scores"] for s in (first["start"], first["splits"]["validation"]))
+        moves = ", ".join(f"{m} went from {before[m]:.1f} to {after[m]:.1f}" for m in metrics)
+        print(f"{next(iter(stages))}: on validation data, {moves}.")
     for name, stage in stages.items():
         if stage["chosen_step"] == 0:
             print(

@@ -27,9 +27,10 @@ def digest_of(content: bytes) -> bytes:
 class Digests:
     """As git does, it trusts a file whose place, size and times are all unchanged."""
 
-    def __init__(self) -> None:
-        self._file = cache_folder() / "digests.bin"
-        records = self._file.read_bytes() if self._file.exists() else b""
+    def __init__(self, kind: str | None) -> None:
+        """With no `kind`, it remembers nothing."""
+        self._file = cache_folder() / f"{kind}.digests" if kind else None
+        records = self._file.read_bytes() if self._file and self._file.exists() else b""
         self._known = {
             records[i : i + KEY_BYTES]: records[i + KEY_BYTES : i + RECORD_BYTES]
             for i in range(0, len(records) - RECORD_BYTES + 1, RECORD_BYTES)
@@ -48,7 +49,7 @@ class Digests:
 
     def save(self) -> None:
         """It only saves time, so a disk that refuses it is no fault."""
-        if not self._new:
+        if not (self._file and self._new):
             return
         with suppress(OSError):
             self._file.parent.mkdir(parents=True, exist_ok=True)

@@ -26,7 +26,7 @@ class PhotoSet:
 
     def check(self, examples: Sequence[Example]) -> None:
         """Take each one's digest, and refuse all unreadable ones in one message."""
-        known = Digests()
+        known = Digests("photos" if len(examples) > CHUNK else None)  # A few are quicker to read.
 
         def digests(chunk: Sequence[Example]) -> list[bytes | str]:
             found: list[bytes | str] = []

@@ -35,7 +35,7 @@ class HubModel:
         self.name, self.is_local = name, Path(name).is_dir()
         self._patterns = _FILES + _TEXT_FILES * text
         if self.is_local:
-            self.folder, known = Path(name), Digests()
+            self.folder, known = Path(name), Digests("models")
             digests = [known.of(file, partial(digest, file)) for file in self._files()]
             known.save()
             self.revision = hashlib.sha256(b"".join(digests)).hexdigest()
@@ -47,7 +47,7 @@ class HubModel:
         else:
             self.folder = self._download(revision)
             self.revision = self.folder.name
-        label = re.sub(r"[^\w.-]", "_", Path(name).name)
+        label = "folder" if self.is_local else re.sub(r"[^\w.-]", "_", Path(name).name)
         self.key = f"{label}-{self.revision[:16]}"
 
     def _files(self) -> list[Path]:
@@ -70,11 +70,14 @@ class HubModel:
         except Exception as error:  # The hub's client raises its HTTP library's errors as well.
             raise self.unusable(error) from None
 
-    def copy_to(self, folder: Path) -> None:
-        for file in self._files():
-            if not (folder / file.name).exists():
-                with replacing(folder / file.name) as scratch:
+    def copy_if_local(self, folder: Path) -> None:
+        """No hub could supply it on another machine. The copy appears whole or not at all."""
+        if self.is_local and not folder.exists():
+            draft = folder.with_name(f".{folder.name}")
+            for file in self._files():
+                with replacing(draft / file.name) as scratch:
                     shutil.copyfile(file, scratch)
+            draft.rename(folder)
 
     @cached_property
     def config(self) -> Any:

@@ -46,7 +46,7 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
         yield f"{new['opening']:.0f}% open with “{opening}” {was('opening')}"
     if new["vocabulary"] < 0.75 * min(old["vocabulary"], human["vocabulary"]):
         yield f"they use {new['vocabulary']} different words {was('vocabulary', '{}')}"
-    if (
+    if human is not old and (  # Without references, no length is the right one.
         abs(new["length"] - human["length"])
         > abs(old["length"] - human["length"]) + 0.15 * human["length"]
     ):
