@@ -1,70 +1,55 @@
-"""CPU seconds of cross-entropy training until a peer's best validation CIDEr-D: race.py RUN PEER
+"""Validation CIDEr-D against CPU seconds of training, for a peer and for us: race.py RUN [PEER]
 
 Both sides start from nothing, on the run's features and at its size, in bf16, and decode with a
-beam of 3. Validation is not timed. The peer's file gives `race`: an update and a captioner.
+beam of 3. Only updates are timed. The peer's file gives `race`: an update and a captioner.
 """
 
 import sys
+import tempfile
 import time
 
 from timing import peer_cases, row
 from workload import Workload
 
 import seqcritic
-from seqcritic.api.stored import build_model
 from seqcritic.data.batches import epoch_batches
-from seqcritic.objectives.base import Progress
-from seqcritic.search.outputs import decode
-from seqcritic.training.updater import learning_rate_at
+from seqcritic.training.updater import Updater
 
 PEER_EPOCHS = 8
+OUR_STEPS = [750, 1000]  # The schedule follows a stage's length, so each is a run of its own.
+spent = []
+
+
+def timed(update):
+    def call(*arguments):
+        began = time.process_time()
+        result = update(*arguments)
+        spent.append(time.process_time() - began)
+        return result
+
+    return call
+
 
 work = Workload(sys.argv[1])
-held_out = work.model.dataset().splits["validation"]
-work.model.prepare(held_out)
-
-
-def train(name, update, caption, epochs, check_from=1):
-    """Each checked epoch's score and seconds so far."""
-    seconds, step = 0.0, 0
-    for epoch in range(1, epochs + 1):
-        began = time.process_time()
+if sys.argv[2:]:
+    held_out, work.samples = work.model.dataset().splits["validation"], []
+    work.model.prepare(held_out)
+    update, caption = peer_cases(sys.argv[2], work)["race"]()
+    for epoch in range(1, PEER_EPOCHS + 1):
         for batch in epoch_batches(len(work.examples), 32, [epoch]):
-            update([work.examples[i] for i in batch], step, epoch)
-            step += 1
-        seconds += time.process_time() - began
-        if epoch >= check_from:
-            score = seqcritic.score(caption(held_out), [e.references for e in held_out], "cider-d")
-            row(
-                name,
-                f"epoch {epoch} of {epochs}",
-                f"{score.scores['cider-d']:.1f}",
-                f"{seconds:.0f} s",
-            )
-            yield score.scores["cider-d"], seconds
+            timed(update)([work.examples[i] for i in batch], len(spent), epoch)
+        found = seqcritic.score(caption(held_out), [e.references for e in held_out], "cider-d")
+        row("peer", f"{len(spent)} steps", f"{found.scores['cider-d']:.1f}", f"{sum(spent):.0f} s")
 
-
-def ours(epochs):
-    """The schedule follows the stage's length, so each length is a run of its own."""
-    features = work.policy.reader.features
-    work.policy = build_model(
-        work.recipe.model, work.policy.tokenizer, work.model.hardware, features
-    )
-    updater, steps = work.updater("cross-entropy"), epochs * -(-len(work.examples) // 32)
-
-    def update(examples, step, _):
-        rate = learning_rate_at(updater.stage, step, steps)
-        updater(work.policy.collate(examples), Progress(0, (step,)), rate)
-
-    def caption(examples):
-        return [best.text for (best,) in decode(work.policy, examples, work.decoding)]
-
-    return next(train("ours", update, caption, epochs, epochs))
-
-
-work.samples = []
-best, its_seconds = max(train("peer", *peer_cases(sys.argv[2], work)["race"](), PEER_EPOCHS, 3))
-for epochs in range(3, 9):
-    if (found := ours(epochs))[0] >= best:
-        print(f"We pass {best:.1f} in {found[1] / its_seconds:.2f} of the peer's time.")
-        break
+Updater.__call__ = timed(Updater.__call__)
+for steps in OUR_STEPS:
+    spent.clear()
+    keys = {f"model.{key}": value for key, value in work.recipe.model if value is not None}
+    keys |= {"score_test": False, "decoding.precision": "bf16", "model.dropout": 0.0}
+    stage = {"max_steps": steps, "validate_every": steps, "learning_rate": 2e-3, "average": 0.15}
+    keys |= {f"cross-entropy.{key}": value for key, value in stage.items()}
+    with tempfile.TemporaryDirectory() as out:
+        data = work.model.run.header()["data"]["path"]
+        (result,) = seqcritic.train(data, out, recipe="cross-entropy", overrides=keys).values()
+    score = result["splits"]["validation"]["scores"]["cider-d"]
+    row("ours", f"{steps} steps", f"{score:.1f}", f"{sum(spent):.0f} s")
