@@ -56,6 +56,7 @@ def ours():
 
 def trl():
     from datasets import Dataset
+    from datasets.table import InMemoryTable
     from transformers import TrainerCallback
     from trl import RLOOConfig, RLOOTrainer
 
@@ -84,7 +85,8 @@ def trl():
             save_strategy="no",
             report_to="none",
         )
-        rows = Dataset.from_list([{"prompt": [{"role": "user", "content": p}]} for p in prompts])
+        turns = [{"prompt": [{"role": "user", "content": text}]} for text in prompts]
+        rows = Dataset(InMemoryTable.from_pylist(turns), fingerprint="prompts")
         RLOOTrainer(MODEL, reward, config, rows, callbacks=[Clock()]).train()
 
 

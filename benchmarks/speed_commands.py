@@ -16,6 +16,9 @@ from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel
 
 LOAD_ENCODER = """
+import atexit, gc
+gc.set_threshold(500_000)  # As our command does.
+atexit.register(gc.freeze)
 import sys, torch, transformers as T
 config = T.AutoConfig.from_pretrained(sys.argv[1])
 T.AutoImageProcessor.from_pretrained(sys.argv[1], backend="pil")

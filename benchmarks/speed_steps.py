@@ -105,7 +105,11 @@ def _translation(work, path):
         sides = {"ours": work.step("cross-entropy", precision)}
         sides[f"the peer, {precision}"] = peer["cross-entropy step"][precision]
         compare(
-            f"cross-entropy step, {work.name}, {precision}", f"{work.batch_size} pairs", sides, 4, 2
+            f"cross-entropy step, {work.name}, {precision}",
+            f"{work.batch_size} pairs",
+            sides,
+            10,
+            2,
         )
         for count in (20, 200):
             own, theirs = texts[:count], peer["translate"][precision]

@@ -29,7 +29,7 @@ def compare(feature, size, sides, rounds=1, warm_up=0):
             Path("/proc/self/clear_refs").write_text("5")
             before, began = _peak("self"), time.perf_counter()
             result = side(number)
-            here = Measure(time.perf_counter() - began, _peak("self") - before, "+")
+            here = Measure(time.perf_counter() - began, max(_peak("self") - before, 0), "+")
             found[name].append(result if isinstance(result, Measure) else here)
     (_, ours), *others = (
         (
