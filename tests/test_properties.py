@@ -3,7 +3,7 @@
 import json
 
 from fuzzing import fuzz
-from hypothesis import given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from test_messy_files import save
 
@@ -24,6 +24,10 @@ quick = settings(max_examples=80)
 
 def written(folder, form, header, rows):
     path = folder / f"a{form if '.' in form else '.csv'}"
+    if form in "\t|":  # Where each line of a quoted cell could be a row, it is read as one.
+        for row in (form.join(map(str, row)) for row in rows):
+            lines = list(filter(None, row.split("\n")))
+            assume("\n" not in row or not all(0 < n.count(form) < len(header) for n in lines))
     if "json" not in form:
         return save(path, [header, *rows], **({} if "." in form else {"delimiter": form}))
     objects = [json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) for row in rows]
@@ -32,6 +36,7 @@ def written(folder, form, header, rows):
 
 
 @quick
+@example(["a|b\nc"], "|").via("a cell with both a line break and the separator")
 @given(texts, forms)
 def test_captions_pairs_and_ratings(tmp_path_factory, texts, form):
     folder, names = tmp_path_factory.getbasetemp(), [f"{n}.jpg" for n in range(len(texts))]
@@ -40,7 +45,7 @@ def test_captions_pairs_and_ratings(tmp_path_factory, texts, form):
 
     pairs = list(zip(texts, texts[::-1], strict=True))
     found = read_pairs(TextFile(written(folder, form, ["source", "target"], pairs)), Columns())
-    assert [(example.source, *example.references) for _, example in found] == pairs
+    assert [(pair.source, *pair.references) for _, pair in found] == pairs
 
     path = written(folder, form, ["image", "caption", "rating"], [(*row, 4) for row in rows])
     assert [r.ratings for r in read_ratings(path, True, "1..5")[0]] == [{t: 0.75} for t in texts]
@@ -61,11 +66,11 @@ def test_parallel_lines(tmp_path_factory, texts, end, encoding):
 @given(st.lists(st.tuples(st.text("a#/_-.1é", min_size=1), st.integers(0, 99)), min_size=1))
 def test_trees(tmp_path_factory, words):
     tree = tree_text(Arc(word, head % n, "a:b") for n, (word, head) in enumerate(words, 1))
-    example = Example(1, " ".join(word for word, _ in words))
+    sentence = Example(1, " ".join(word for word, _ in words))
     path = tmp_path_factory.getbasetemp() / "a.conllu"
-    path.write_text(conllu_text([example], [tree]), "utf-8")
+    path.write_text(conllu_text([sentence], [tree]), "utf-8")
     assert [(e.source, *e.references) for e in read_conllu(TextFile(path))] == [
-        (example.source, tree)
+        (sentence.source, tree)
     ]
 
 

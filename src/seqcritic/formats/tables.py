@@ -36,7 +36,7 @@ def read_table(file: TextFile, is_header: Callable[[list[str]], bool]) -> Iterat
 
 def read_rows(file: TextFile, delimiter: str, header: list[str], skip: int) -> Iterator[Row]:
     remedy = f"Put double quotes around a caption that holds {delimiter!r}."
-    return _named(file, _cells(file, delimiter, skip), header, skip, remedy)
+    return _named(file, _cells(file, delimiter, skip, len(header)), header, skip, remedy)
 
 
 def _read_sheet(file: TextFile, is_header: Callable[[list[str]], bool]) -> Iterator[Row] | None:
@@ -72,11 +72,13 @@ def _named(
             yield number, {name: cell for name, cell in zip(header, cells, strict=True) if name}
 
 
-def _cells(file: TextFile, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
+def _cells(
+    file: TextFile, delimiter: str, skip: int, columns: int
+) -> Iterator[tuple[int, list[str]]]:
     lines = file.lines[skip:]
     # Scripts write tab- and bar-separated text without quoting, so there a quote is just text
     # unless it wraps whole cells.
-    if delimiter in "\t|" and not _quotes_wrap_cells("\n".join(lines), delimiter):
+    if delimiter in "\t|" and not _quotes_wrap_cells(lines, delimiter, columns):
         yield from enumerate((line.split(delimiter) for line in lines), skip + 1)
         return
 
@@ -97,12 +99,17 @@ def _cells(file: TextFile, delimiter: str, skip: int) -> Iterator[tuple[int, lis
         raise file.error(number, f"malformed row ({error}). {remedy}") from None
 
 
-def _quotes_wrap_cells(text: str, delimiter: str) -> bool:
+def _quotes_wrap_cells(lines: list[str], delimiter: str, columns: int) -> bool:
+    text, start = io.StringIO("\n".join(lines)), 0
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        rows = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-        # A quotation that opens in one row and closes in a later one is text too.
-        return not any("\n" in cell and delimiter in cell for row in rows for cell in row)
+        for cells in reader:
+            spanned, start = filter(None, lines[start : reader.line_num]), reader.line_num
+            # A quotation that opens in one row and closes in a later one is text too.
+            if any("\n" in cell and delimiter in cell for cell in cells) and all(
+                0 < line.count(delimiter) < columns for line in spanned
+            ):
+                return False
     except csv.Error:
         return False
+    return True

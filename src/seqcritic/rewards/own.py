@@ -30,7 +30,7 @@ class CheckedReward:
                 cause, outputs, examples, self._culprit(outputs, examples)
             ) from error
         try:
-            values = np.array(found.cpu().double() if torch.is_tensor(found) else found, np.float64)
+            values = np.array(found.tolist() if torch.is_tensor(found) else found, np.float64)
         except (TypeError, ValueError):
             raise self._refusal(f"returned {found!r:.80}, not numbers", outputs, examples) from None
         if values.shape != (len(outputs),):
