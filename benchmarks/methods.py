@@ -62,6 +62,7 @@ def result(method):
             model.hardware,
             lambda: scorers["validation"](outputs("validation", 5)),
             fitted.lengths,
+            track=lambda *_: None,
         )
         standing = trainer.fit(stage, stage.build(context), (0,), trained=False)
         found = {"seconds": standing.seconds, "validation": standing.best_score}
