@@ -88,13 +88,14 @@ def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
         raise InputError(f"{run.path} writes trees, and the app shows text. Use score instead.")
     if run.header()["data"]["features"]:
         raise InputError(f"{run.path} knows no photos. Give its outputs as a file, with --images.")
-    check_places(load_recipe(run.recipe_file), images, None)
+    recipe = load_recipe(run.recipe_file)
+    check_places(recipe, images, None)
     if not name or name not in result["splits"]:
         raise InputError(
             f"{run.path} keeps outputs for {' and '.join(result['splits'])} only. For other "
             "inputs, write a file with generate and give that."
         )
-    dataset = DataSource.of_run(run, None, images).load(load_recipe(run.recipe_file))
+    dataset = DataSource.of_run(run, None, images).load(recipe)
     texts, examples = run.outputs(stage, name), dataset.splits.get(name, [])
     same = list(texts) == [example.id for example in examples]
     if same and run.task() is not CAPTIONS:  # Line numbers say nothing of what the lines hold.

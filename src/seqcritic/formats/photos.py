@@ -139,9 +139,8 @@ def _in_rgb(image: "Image") -> "Image":
     import numpy as np
     from PIL import Image
 
-    if image.mode.startswith(
-        ("I", "F")
-    ):  # Pillow would clip 16 bits to white, and floats to black.
+    # Pillow would clip 16 bits to white, and floats to black.
+    if image.mode.startswith(("I", "F")):
         values = np.nan_to_num(np.asarray(image, np.float32))
         whole = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
         white = next((level for level in whole if values.max() <= level), values.max())

@@ -217,10 +217,8 @@ class _Draft:
             stages.append(self._checked(kind, name, kind.defaults(task) | gentler))
         if len({stage.name.lower() for stage in stages}) < len(stages):
             raise InputError("Two stages have the same name. Give each its own.")
-        long, greedy = (
-            pretrained and task is TEXT,
-            pretrained and not self.tables["decoding"].keys() & SEARCHES,
-        )
+        long = pretrained and task is TEXT
+        greedy = pretrained and not self.tables["decoding"].keys() & SEARCHES
         sections = {
             "data": self._checked(Data, "data", {"max_tokens": 1024} if long else {}),
             "model": model,

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from seqcritic.data.batches import Batch
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.formats.example import Example
-from seqcritic.models.linear import linear
 from seqcritic.models.network import Scored
 from seqcritic.models.policy import Forced
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
@@ -64,6 +63,8 @@ class Pretrained(Scored):
         if self.features:
             self.features.verify(example.photo for example in examples)
         prompts, tensors = self.tokenizer.inputs(examples)
+        for example, prompt in zip(examples, prompts, strict=False):  # A captioner has none.
+            self.tokenizer.check_room(example, len(prompt), 1)
         return prompts, {key: value.to(self._scoring.device) for key, value in tensors.items()}
 
     def _hidden(self, module: nn.Module, **inputs: Any) -> Tensor:
@@ -84,8 +85,7 @@ class Pretrained(Scored):
         return Forced(hidden, at, head.weight, head.bias if bias is None else bias[0])
 
     def _logits(self, hidden: Tensor) -> Tensor:
-        forced = self._forced(hidden, torch.empty(0))
-        return linear(hidden, forced.weight, forced.bias)
+        return self._forced(hidden, torch.empty(0)).logits()
 
 
 def output_layer(model: Any) -> Any:

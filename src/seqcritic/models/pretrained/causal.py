@@ -51,8 +51,6 @@ class State:
 class Causal(Pretrained):
     def encode(self, batch: Batch) -> Prompts:
         ids, photos = self._inputs(batch.examples)
-        for example, own in zip(batch.examples, ids, strict=True):
-            self.tokenizer.check_room(example, len(own), 1)
         prompts = Sequences.of([[own] for own in ids], batch.device)
         inputs, slots = prompts.tokens.shape
         # The ids that stand for a photo are the same for every photo.

@@ -41,8 +41,6 @@ class EncoderDecoder(Pretrained):
         ids, photos = self._inputs(batch.examples)
         if photos:
             return Encoded(batch.examples[0], vision_tower(self.model)(**photos)[0], None)
-        for example, own in zip(batch.examples, ids, strict=True):
-            self.tokenizer.check_room(example, len(own), 1)
         sources = Sequences.of([[own] for own in ids], batch.device)
         mask = None if sources.mask.all() else sources.mask.long()
         states = self.model.get_encoder()(input_ids=sources.tokens, attention_mask=mask)[0]
