@@ -12,13 +12,15 @@ from statistics import mean
 
 import numpy as np
 
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.dataset import read_dataset
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS, SAMPLES, MAX_LENGTH, STEPS, RATE = 8, 4, 32, 3, 1e-12
 
 data, side, precision, *recompute = sys.argv[1:]
-captions = [e.references[0] for e in load_dataset(Path(data)).splits["test"]][: PROMPTS * STEPS]
+captions = [e.references[0] for e in read_dataset(Path(data)).split().splits["test"]][
+    : PROMPTS * STEPS
+]
 prompts, ends, lengths = [f"Say this in other words: {text}" for text in captions], [], []
 
 

@@ -11,24 +11,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+from made_up import sentences
 from PIL import Image
 from timing import command, row
 
 from seqcritic.formats.run import RunFolder
-
-random = np.random.default_rng(0)
-LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz"))
-
-
-def sentences(count, vocabulary, mean_length, exponent):
-    """Zipf's law over made-up words."""
-    words = ["".join(random.choice(LETTERS, random.integers(2, 10))) for _ in range(vocabulary)]
-    lengths, odds = (
-        3 + random.poisson(mean_length - 3, count),
-        np.arange(2.0, vocabulary + 2) ** -exponent,
-    )
-    drawn = iter(random.choice(vocabulary, lengths.sum(), p=odds / odds.sum()).tolist())
-    return [" ".join([words[next(drawn)] for _ in range(n)]).capitalize() + "." for n in lengths]
 
 
 def write_captions(folder, count):

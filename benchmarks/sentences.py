@@ -6,9 +6,9 @@ The splits are the photos' own. To keep validation quick, dev.txt has one captio
 import sys
 from pathlib import Path
 
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.dataset import read_dataset
 
-splits, out = load_dataset(Path(sys.argv[1])).splits, Path(sys.argv[2])
+splits, out = read_dataset(Path(sys.argv[1])).split().splits, Path(sys.argv[2])
 out.mkdir(parents=True, exist_ok=True)
 for split, name in [("train", "train"), ("validation", "dev"), ("test", "test")]:
     lines = [

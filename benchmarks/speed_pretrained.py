@@ -9,7 +9,7 @@ from timing import command, compare
 
 import seqcritic
 from seqcritic.api.export import generation_config
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.dataset import read_dataset
 from seqcritic.formats.example import Example
 from seqcritic.formats.photos import open_photo
 from seqcritic.models.hub import HubModel
@@ -73,7 +73,7 @@ def _searches(name, policy, model, examples, settings):
 
 
 def decoding(options):
-    test = load_dataset(options.flickr8k).splits["test"]
+    test = read_dataset(options.flickr8k).split().splits["test"]
     for name in options.models:
         _decoding(name, test)
 

@@ -5,12 +5,12 @@ import random
 import sys
 from pathlib import Path
 
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.dataset import read_dataset
 
 data, out = map(Path, sys.argv[1:])
 out.mkdir(parents=True, exist_ok=True)
 paraphrases, keywords, chance = [], [], random.Random(0)
-for split, examples in load_dataset(data).splits.items():
+for split, examples in read_dataset(data).split().splits.items():
     for number, example in enumerate(examples):
         source, *others = (text.rstrip(" .") for text in chance.sample(example.references, 5))
         paraphrases.append({"source": source, "target": others, "split": split})

@@ -14,9 +14,10 @@ SAMPLES = 5
 
 
 class Workload:
-    def __init__(self, run, batch_size=32, max_length=None):
+    def __init__(self, run, batch_size=32, max_length=None, device="cpu"):
         """Without `batch_size`, it is the run's own. `max_length` is for captions alone."""
-        self.model = seqcritic.load(run, "cross-entropy", device="cpu")
+        self.model = seqcritic.load(run, "cross-entropy", device=device)
+        self.device = self.model.hardware.device
         self.policy, self.recipe = self.model.policy, self.model.recipe
         task, sizes = self.model.task, self.recipe.model
         self.name = f"{task.name} {sizes.kind} {sizes.layers} × {sizes.width}"
@@ -46,7 +47,8 @@ class Workload:
         overrides = {f"{objective}.{key}": value for key, value in keys.items()}
         (stage,) = load_recipe(objective, overrides, self.model.task).stages
         context = Context(self.policy, self.examples, self.decoding, None, self.model.constraints)
-        return Updater(self.policy, stage.build(context), stage, Hardware.choose("cpu", precision))
+        hardware = Hardware.choose(str(self.device), precision)
+        return Updater(self.policy, stage.build(context), stage, hardware)
 
     def step(self, objective, precision="auto", **keys):
         """A whole update. Its learning rate is 0, so that every case meets the same weights."""

@@ -1,12 +1,14 @@
 import functools
+import re
 import sys
 
 import pytest
 import torch
+import typer.main
 from hypothesis import settings
 
 import seqcritic
-from seqcritic.cli.app import main
+from seqcritic.cli.app import app, main
 from seqcritic.data.shapes import write_shapes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -54,9 +56,27 @@ def cli(monkeypatch, capsys):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stopped:
             main()
-        return stopped.value.code, *capsys.readouterr()
+        shown, message = capsys.readouterr()
+        assert not unknown_options(list(map(str, arguments)), message), message
+        return stopped.value.code, shown, message
 
     return call
+
+
+def options_of(words):
+    command = typer.main.get_command(app)
+    for word in words:
+        command = getattr(command, "commands", {}).get(word, command)
+    return {"--help", *(option for parameter in command.params for option in parameter.opts)}
+
+
+def unknown_options(words, message):
+    """Advice must work: each option in it is this command's, or follows another command's name."""
+    unknown = []
+    for other, option in re.findall(r"(?:([a-z]+) )?(?<![\w-])(--[a-z][a-z-]*)", message):
+        if option not in options_of(words) | options_of([other]) and option not in words:
+            unknown.append(option)
+    return unknown
 
 
 @pytest.fixture(scope="session")

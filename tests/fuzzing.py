@@ -14,19 +14,18 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 from PIL import Image
+from reading import align, load_corpus, load_dataset, load_unreferenced
 
 from seqcritic.errors import InputError
-from seqcritic.formats.alignment import align, read_references
 from seqcritic.formats.arrays import ArrayReader
-from seqcritic.formats.captions import Columns
 from seqcritic.formats.conllu import conllu_text, read_conllu
-from seqcritic.formats.corpus import load_corpus, task_of
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.corpus import task_of
 from seqcritic.formats.files import TextFile
+from seqcritic.formats.layouts import USUAL
 from seqcritic.formats.photos import open_photo
 from seqcritic.formats.ratings import read_ratings
+from seqcritic.formats.references import open_references
 from seqcritic.formats.tasks import CAPTIONS, TEXT
-from seqcritic.formats.unreferenced import load_unreferenced
 from seqcritic.metrics.tokenizer import detokenize, tokenize
 from seqcritic.training.recipe import BUILT_IN, load_recipe
 
@@ -44,14 +43,14 @@ def saved(write):
 
 
 def table(path):
-    task_of(path, Columns(), "utf-8")
+    task_of(path)
     return [
         lambda: load_dataset(path),
         lambda: load_corpus(path, TEXT),
-        lambda: load_unreferenced(path, CAPTIONS, None, None),
-        lambda: load_unreferenced(path, TEXT, None, None),
+        lambda: load_unreferenced(path, CAPTIONS),
+        lambda: load_unreferenced(path, TEXT),
         lambda: align(path, [path]),
-        lambda: read_references(path, "utf-8"),
+        lambda: open_references([path], USUAL, None, []).of_all_items(),
         lambda: read_ratings(path, True),
     ]
 

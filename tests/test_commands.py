@@ -6,9 +6,9 @@ import sys
 
 import pytest
 from conftest import TINY
+from reading import load_dataset
 
 import seqcritic
-from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.run import RunFolder
 
 

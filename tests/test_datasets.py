@@ -2,10 +2,10 @@ import csv
 import json
 
 import pytest
+from reading import load_dataset
 
 from seqcritic.errors import InputError
-from seqcritic.formats.captions import Columns
-from seqcritic.formats.dataset import load_dataset
+from seqcritic.formats.columns import Columns
 
 NAMES = [f"{number:03}.jpg" for number in range(60)]
 CAPTIONS = {name: (f'A café, "number" {name[:3]}', "NA") for name in NAMES}
@@ -191,7 +191,7 @@ def test_an_old_encoding_is_refused_until_it_is_named(tmp_path):
         ("a.csv", "image,caption\n000.jpg,a\n", "Add images"),
         ("a.csv", "image,caption\n000.jpg," + "a" * 30_000, r"a\.csv:2: .*past the limit"),
         ("a.jsonl", '{"image": "000.jpg", "text": "a"}\n{"image"\n', r"a\.jsonl:2: not valid JSON"),
-        ("a.jsonl", '{"image": "000.jpg", "text": null}\n', r"a\.jsonl:1: the caption is missing"),
+        ("a.jsonl", '{"image": "000.jpg", "text": null}\n', r"a\.jsonl: holds no captions"),
         ("a.json", '{"annotations": [{"caption": "a"}]}', r"annotations\[0\]: 'image_id' is miss"),
         ("a.txt", "000.jpg#0 a dog\nstray\n", r"a\.txt:2: expected image#number"),
     ],

@@ -10,18 +10,15 @@ import numpy as np
 import openpyxl
 import pytest
 from PIL import Image
+from reading import align, load_corpus, load_dataset, load_unreferenced
 
 import seqcritic
 from seqcritic.errors import InputError
-from seqcritic.formats.alignment import align
-from seqcritic.formats.corpus import load_corpus
-from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.files import CHUNK, TextFile
 from seqcritic.formats.inputs import read_photos
 from seqcritic.formats.photos import PhotoFinder, open_photo
 from seqcritic.formats.ratings import read_ratings
 from seqcritic.formats.tasks import TEXT
-from seqcritic.formats.unreferenced import load_unreferenced
 
 TEXTS = ["NA", "null", "007", "un café, noir; | fort", 'a "big" dog', "two\nlines", "1,5", "TRUE"]
 NAMES = [f"{number}.jpg" for number in range(len(TEXTS))]
@@ -77,7 +74,7 @@ READERS = {
         [["prompt", "topic"], *zip(TEXTS, NAMES, strict=True)],
         lambda path, encoding: {
             e.source: next(iter(e.columns.values()))
-            for e in examples(load_unreferenced(path, TEXT, None, None, encoding=encoding))
+            for e in examples(load_unreferenced(path, TEXT, encoding=encoding))
         },
         dict(zip(TEXTS, NAMES, strict=True)),
     ),
@@ -197,7 +194,7 @@ def test_photos_are_found_however_their_names_are_spelled(tmp_path):
     for name in ("07", "x.png"):
         with pytest.raises(InputError, match="could be any of"):
             finder.find(name, "here")
-    assert len(read_photos([tmp_path], None, "utf-8")) == 6
+    assert len(read_photos([tmp_path], None)) == 6
 
     # 042's photo is missing, and 42's must not stand in for it.
     save(tmp_path / "a.csv", [["image", "caption"], ["42", "a cat"], ["042", "a dog"]])

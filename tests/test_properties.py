@@ -5,10 +5,10 @@ import json
 from fuzzing import fuzz
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
+from reading import align
 from test_messy_files import save
 
-from seqcritic.formats.alignment import align
-from seqcritic.formats.captions import Columns
+from seqcritic.formats.columns import Columns
 from seqcritic.formats.conllu import Arc, conllu_text, read_conllu, tree_text
 from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile
@@ -45,7 +45,7 @@ def test_captions_pairs_and_ratings(tmp_path_factory, texts, form):
 
     pairs = list(zip(texts, texts[::-1], strict=True))
     found = read_pairs(TextFile(written(folder, form, ["source", "target"], pairs)), Columns())
-    assert [(pair.source, *pair.references) for _, pair in found] == pairs
+    assert [(pair.source, *pair.references) for pair in found[None]] == pairs
 
     path = written(folder, form, ["image", "caption", "rating"], [(*row, 4) for row in rows])
     assert [r.ratings for r in read_ratings(path, True, "1..5")[0]] == [{t: 0.75} for t in texts]

@@ -19,7 +19,7 @@ ROWS = 'a.jpg,a dog,{2},x\na.jpg,a dog,{1},y\na.jpg,NA,{0},x\nb.jpg,"a cat, wet"
 def read(tmp_path, text, name="r.csv", scale=None):
     (tmp_path / name).write_text(text, "utf-8")
     rated, note = read_ratings(tmp_path / name, True, scale)
-    return {one.name: one.ratings for one in rated}, note
+    return {one.name: one.ratings for one in rated}, " ".join(note)
 
 
 @pytest.mark.parametrize(
@@ -90,10 +90,7 @@ def rated(run, tmp_path_factory):
     photos = [e.source for e in splits["train"] + splits["validation"][:9] + splits["test"][:4]]
     rows = model.outputs(photos, sample=True, n_best=6, seed=0).rows
     file.write_text(
-        "".join(
-            json.dumps({**r, "score": None, "rating": not dislikes(r["caption"])}) + "\n"
-            for r in rows
-        )
+        "".join(json.dumps({**r, "rating": not dislikes(r["caption"])}) + "\n" for r in rows)
     )
     return file
 

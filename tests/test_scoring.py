@@ -2,10 +2,10 @@ import csv
 import json
 
 import pytest
+from reading import load_dataset
 
 import seqcritic
 from seqcritic import __version__
-from seqcritic.formats.dataset import load_dataset
 
 OUTPUTS = ["A dog runs.", "", "two cats sleep on a bed"]
 REFERENCES = [["a dog runs fast", "the dog is running"], ["a bird"], ["two cats on a bed"]]

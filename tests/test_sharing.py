@@ -30,13 +30,12 @@ checkpoint_every = 2
 reward = { "stopping:reward" = 1.0, cider-d = 1.0 }
 """
 STOPPING = """
-import os
 from pathlib import Path
 calls = []
 
 def reward(outputs, examples):
     calls.extend([1] * (len(outputs) > 13))  # Steps, and not validations.
-    if Path("stop").exists() and os.environ["RANK"] == "1" and len(calls) > 3:
+    if Path("stop").exists() and len(calls) > 3:
         raise KeyError("stopped")
     return [len(output.text) / 100 for output in outputs]
 """

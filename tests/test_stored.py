@@ -44,6 +44,17 @@ def test_an_unfinished_run_resumes(expected):
     assert losses == pytest.approx(expected["losses"], rel=1e-3)
 
 
+def test_a_stored_run_is_scored_on_its_own_items_and_goes_on(expected):
+    """Rows with one source were separate items in format 3, and are one since."""
+    seqcritic.train("pairs", "unfinished", source="de", target="en", recipe="text.toml")
+    (result,) = RunFolder("unfinished").results().values()
+    assert result["splits"]["test"]["items"] == expected.get("items", 12)
+    assert seqcritic.evaluate("unfinished").scores == result["splits"]["test"]["scores"]
+    sets = ["self-critical.max_steps=1"]
+    seqcritic.train(None, "next", start_from="unfinished", recipe="self-critical", overrides=sets)
+    assert RunFolder("next").header()["splits"] == RunFolder("unfinished").header()["splits"]
+
+
 def test_a_study_keeps_its_answers(expected):
     found = json.loads(json.dumps(seqcritic.summarize_study("study.db")))
     assert found == expected["summary"]

@@ -53,7 +53,8 @@ def write_task(task, folder):
             files = {"conllu": ["".join(line(n, *a) for n, a in enumerate(t, 1)) for t in arcs]}
         for suffix, lines in files.items():
             (folder / f"{split}.{suffix}").write_text("\n".join(lines) + "\n", "utf-8")
-    return {"source": "de", "target": "en"} if task == "text" else {}
+    # Its few sources repeat, and as one item each they would make a single batch.
+    return {"source": "de", "target": "en", "separate_rows": True} if task == "text" else {}
 
 
 def recipe(folder, kind, objectives, photos=False):
@@ -232,7 +233,7 @@ def test_a_stopped_text_run_resumes_to_the_same_weights(trained, tmp_path, monke
         return update(*arguments)
 
     monkeypatch.setattr(Updater, "__call__", failing)
-    options = {"recipe": whole.recipe_file, "source": "de", "target": "en"}
+    options = {"recipe": whole.recipe_file, "source": "de", "target": "en", "separate_rows": True}
     options["overrides"] = [f"{name}.checkpoint_every=1" for name in list(STAGES)[1:]]
     with pytest.raises(KeyboardInterrupt):
         seqcritic.train(data, tmp_path / "run", **options)
@@ -252,6 +253,6 @@ def test_generate_never_overwrites_the_runs_data(trained, tmp_path, task, name):
     run, data = trained(task)
     with pytest.raises(InputError, match="is an input"):
         seqcritic.generate(run.path, ["Hund"], out=data / name)
-    (tmp_path / "study.db").touch()
-    with pytest.raises(InputError, match="give a file name that ends in"):
+    (tmp_path / "study.db").write_text("Not ours.")
+    with pytest.raises(InputError, match=r"not as seqcritic wrote it|give a file name that ends"):
         seqcritic.generate(run.path, ["Hund"], out=tmp_path / "study.db")

@@ -5,14 +5,14 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import load_corpus
 
 import seqcritic
 from seqcritic.api.source import DataSource
 from seqcritic.data.batches import epoch_batches
 from seqcritic.data.subwords import Subwords
 from seqcritic.errors import InputError
-from seqcritic.formats.captions import Columns
-from seqcritic.formats.corpus import load_corpus
+from seqcritic.formats.columns import Columns
 from seqcritic.formats.tasks import TEXT, WORD_ORDERING
 from seqcritic.training.fitting import fit_to_text
 from seqcritic.training.recipe import load_recipe
@@ -74,7 +74,7 @@ def test_further_targets_are_further_references(tmp_path):
     [
         (lambda f: (f / "val.en").write_text("one\n"), DE_EN, r"val.de has 4 lines and .*has 1\."),
         (lambda f: (f / "val.de").write_text("1\n" * 5), DE_EN, r"has 5 lines and .*val.en has 4"),
-        (lambda f: (f / "val.en").unlink(), DE_EN, "no val.en to go with it"),
+        (lambda f: (f / "train.en").unlink(), DE_EN, "no train.en to go with it"),
         (lambda f: (f / "val.de").unlink(), DE_EN, "no .de file to go with it"),
         (lambda f: (f / "train.tok.de").touch(), DE_EN, "could be any of train.de, train.tok.de"),
         (lambda f: (f / "val.de").rename(f / "val.de.gz"), DE_EN, "not a whole gzip file"),
@@ -123,7 +123,7 @@ def test_drawn_splits_keep_equal_sources_together_in_any_row_order(tmp_path):
         found.append([{e.source for e in examples} for examples in splits.values()])
     assert found[0] == found[1]
     assert list(map(len, found[0])) == [32, 4, 4]
-    assert len(splits["test"][0].references) == 2
+    assert len(splits["test"][0].references) == 6
 
 
 def test_a_caption_table_with_a_source_column_is_still_captions(tmp_path):

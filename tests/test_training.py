@@ -8,12 +8,12 @@ import time
 import pytest
 import torch
 from conftest import TINY
+from reading import load_dataset
 from safetensors.torch import load_file
 
 import seqcritic
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
-from seqcritic.formats.dataset import load_dataset
 from seqcritic.formats.run import RunFolder
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.self_critical import SelfCritical
@@ -52,7 +52,9 @@ def test_the_chosen_weights_are_the_best_on_validation_data(run):
             if r["stage"] == name and "validation" in r
         }
         seen = ({0: result["start"]["scores"]} if result["start"] else {}) | seen
-        assert result["chosen_step"] == max(seen, key=lambda step: seen[step]["cider-d"])
+        assert result["chosen_step"] == max(
+            seen, key=lambda step: (seen[step]["cider-d"], sum(seen[step].values()), step)
+        )
         assert seqcritic.evaluate(run, name, "val").scores == seen[result["chosen_step"]]
 
 
@@ -194,11 +196,3 @@ def test_photos_that_the_starting_weights_saw_are_never_held_out(run, shapes, tm
         [row["image_id"] for row in rows] == [name for name in drawn if name not in seen] != drawn
     )
     assert seqcritic.evaluate(out).items == len(rows)
-
-
-def test_from_refuses_captions_in_words_that_the_model_lacks(run, shapes, tmp_path):
-    (data := tmp_path / "a.jsonl").write_text(
-        shapes.read_text().replace(" ", "z ").replace(",z", ",").replace(":z", ":")
-    )
-    with pytest.raises(InputError, match="knows only"):
-        seqcritic.train(data, tmp_path / "r", images=shapes.parent, start_from=run)

@@ -29,34 +29,42 @@ EXAMPLES = [
 
 
 def reward(outputs, examples):
-    return [len(output.text) / 9 + e.id / 5 for output, e in zip(outputs, examples, strict=True)]
+    """It compares the outputs of a call, and minds their order."""
+    longest = max(len(output.text) for output in outputs) + 1
+    pairs = enumerate(zip(outputs, examples, strict=True))
+    return [len(output.text) / longest + e.id / 5 + n / len(outputs) for n, (output, e) in pairs]
 
 
-def self_critical(baseline, **options):
-    return lambda: SelfCritical(reward, 5, baseline(), 3, **options)
+def self_critical(baseline, kl=0.0):
+    return lambda start: SelfCritical(reward, 5, baseline(), 3, kl=kl, start=start if kl else None)
+
+
+def reference(device):
+    return toy_model(1, kind=KIND).to(device)
 
 
 CASES = {
-    "cross-entropy": lambda: CrossEntropy(0.1),
-    "two-pass": lambda: ScheduledSampling(0.5),
-    "sequential": lambda: ScheduledSampling(0.5, sequential=True),
-    "leave-one-out": self_critical(baselines.LeaveOneOut, kl=0.1, start=toy_model(1, kind=KIND)),
+    "cross-entropy": lambda _: CrossEntropy(0.1),
+    "two-pass": lambda _: ScheduledSampling(0.5),
+    "sequential": lambda _: ScheduledSampling(0.5, sequential=True),
+    "leave-one-out": self_critical(baselines.LeaveOneOut, kl=0.1),
     "greedy": self_critical(baselines.Greedy),
     "beam": self_critical(baselines.Beam),
     "batch-mean": self_critical(baselines.BatchMean),
     "moving-average": self_critical(baselines.MovingAverage),
     "critic": self_critical(lambda: baselines.Critic(8)),
-    "mixer": lambda: Mixer(reward, 5, baselines.Critic(8), 2, 1),
-    "beam-optimization": lambda: BeamOptimization(3, bleu_cost=True),
-    "exact": lambda: WithKl(OffPolicy(0.5, 2, "exact"), 1.0, toy_model(1, kind=KIND), 4),
-    "per-input": lambda: OffPolicy(0.5, 2, "per-input"),
-    "per-batch": lambda: WithCrossEntropy(OffPolicy(0.5, 2, "per-batch"), 0.5, EXAMPLES),
+    "mixer": lambda _: Mixer(reward, 5, baselines.Critic(8), 2, 1),
+    "beam-optimization": lambda _: BeamOptimization(3, bleu_cost=True),
+    "exact": lambda start: WithKl(OffPolicy(0.5, 2, "exact"), 1.0, start, 4),
+    "per-input": lambda _: OffPolicy(0.5, 2, "per-input"),
+    "per-batch": lambda _: WithCrossEntropy(OffPolicy(0.5, 2, "per-batch"), 0.5, EXAMPLES),
 }
 
 
-def updates(case, micro_batch=None, team=ALONE):
+def updates(case, micro_batch=None, team=ALONE, device="cpu"):
     model, (stage,) = toy_model(kind=KIND, sharpness=1), load_recipe("cross-entropy").stages
-    update = Updater(model, CASES[case]().double(), stage, Hardware.choose("cpu", "fp32", team))
+    objective, hardware = CASES[case](reference(device)), Hardware.choose(device, "fp32", team)
+    update = Updater(model.to(device), objective.double(), stage, hardware)
     # Adam would blow up the rounding in a gradient that is zero.
     update.optimizer = torch.optim.SGD(
         update.optimizer.param_groups[0]["params"] + update.optimizer.param_groups[1]["params"]
@@ -64,7 +72,7 @@ def updates(case, micro_batch=None, team=ALONE):
     steps = []
     for step in range(2):
         batch = model.collate(team.share(EXAMPLES))
-        record = update(batch, Progress(0, (step,), micro_batch, team), 0.1)
+        record = update(batch, Progress(0, (step,), micro_batch, team, EXAMPLES), 0.1)
         steps.append((torch.cat([p.detach().flatten() for p in model.parameters()]), record))
     return steps
 

@@ -11,6 +11,7 @@ import numpy as np
 from seqcritic.errors import InputError, some
 from seqcritic.metrics import bleu, cider, rouge
 from seqcritic.metrics.base import Metric, References, Split, Texts
+from seqcritic.metrics.characters import unspaced_part
 from seqcritic.metrics.sentences import Floats
 from seqcritic.metrics.tokenizer import is_unspaced, tokenize
 from seqcritic.progress import say
@@ -130,6 +131,8 @@ def _compute(
 
 def _split_for(gts: Captions) -> Split:
     """Text comes tokenized, unless it is in an unspaced script and nobody has segmented it."""
-    texts = (text for texts in gts.values() for text in texts if not text.isascii())
+    every = [text for texts in gts.values() for text in texts]
+    if 2 * len(texts := list(filter(unspaced_part, every))) <= len(every):
+        return str.split
     chunks = [chunk for text in texts for chunk in text.split() if any(map(is_unspaced, chunk))]
     return tokenize if sum(map(len, chunks)) > 4 * len(chunks) else str.split

@@ -13,6 +13,10 @@ class NoReferences(InputError):
     """The data may hold inputs alone, which is enough for some rewards."""
 
 
+class BadRow(InputError):
+    """A fault in one row. Where a file has only a few, the rest may be read."""
+
+
 def some(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
     """The first few items and a count of the rest, for a message."""
     shown = [str(item) for item in items[:limit]]

@@ -2,15 +2,17 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Protocol
 
 LINE_EVERY_SECONDS = 20.0
 
+output_closed = threading.Event()
 _tracking = ContextVar("tracking", default=False)
 _last_line: dict[str, float] = {}  # When each title was last printed.
 
@@ -20,8 +22,14 @@ class Advance(Protocol):
 
 
 def say(message: str) -> None:
-    if is_first_process():
+    if not is_first_process():
+        return
+    try:
         print(message, file=sys.stderr, flush=True)
+    except OSError:  # A closed pipe or terminal. That must not cost the work in hand.
+        output_closed.set()
+        with suppress(OSError, ValueError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def is_first_process() -> bool:

@@ -1,5 +1,6 @@
 """The processes that share one training job. Each holds the whole model and part of each batch."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Team:
 
         # It also makes this process's own GPU the current one.
         state = PartialState(device == "cpu" or not torch.cuda.is_available(), timeout=PATIENCE)
+        atexit.register(_leave)
         return cls(state.process_index, state.num_processes)
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
@@ -52,17 +54,17 @@ class Team:
         shares = self.gather(share)
         return [shares[i % self.size][i // self.size] for i in range(sum(map(len, shares)))]
 
-    def first(self, work: Callable[[], Any]) -> None:
-        """One process does it, while no other reads or writes. All learn of a refusal."""
+    def first(self, work: Callable[[], T]) -> T:
+        """One process does it, while no other reads or writes. All get its result or refusal."""
         self.gather(None)
-        failure = None
+        outcome: Any = None
         try:
-            if self.rank == 0:
-                work()
+            outcome = work() if self.rank == 0 else None
         except (InputError, OSError) as error:
-            failure = error
-        if failure := self.gather(failure)[0]:
-            raise failure
+            outcome = error
+        if isinstance(outcome := self.gather(outcome)[0], InputError | OSError):
+            raise outcome
+        return outcome
 
     def add_up(self, tensors: Iterable[Tensor]) -> None:
         """In place."""
@@ -75,6 +77,12 @@ class Team:
 
 
 ALONE = Team()
+
+
+def _leave() -> None:
+    """Left running, the group's threads may ask for the interpreter after it has shut down."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 @torch.no_grad()

@@ -5,16 +5,26 @@ from seqcritic.api.source import DataSource
 from seqcritic.api.stored import StoredStage
 from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.errors import InputError
-from seqcritic.formats.tasks import CAPTIONS
+from seqcritic.formats.run import FORMAT
+from seqcritic.formats.tasks import CAPTIONS, TEXT
 from seqcritic.metrics.names import IMAGE_TEXT, QUALITY
-from seqcritic.models.pretrained.settings import PretrainedModel
+from seqcritic.models.pretrained.settings import LANGUAGES, PretrainedModel
 from seqcritic.training.rating_stages import OnPolicyStage, RatingStage
 from seqcritic.training.ratings import RATING
 from seqcritic.training.recipe import Recipe
+from seqcritic.training.selection import NOT_METRICS
 from seqcritic.training.stages import BeamOptimizationStage, RewardStage
 
 # The [model] keys that the same weights can be used with any value of.
-_WEIGHTLESS = ("dropout", "gradient_checkpointing", "prompt", "system", "max_input", "tiles")
+_WEIGHTLESS = (
+    "dropout",
+    "gradient_checkpointing",
+    "prompt",
+    "system",
+    "max_input",
+    "tiles",
+    *LANGUAGES,
+)
 
 
 def check_stages(recipe: Recipe, origin: StoredStage | None, own_constraints: bool) -> None:
@@ -75,6 +85,8 @@ def check_inputs(recipe: Recipe, source: DataSource) -> None:
     photos = recipe.task is CAPTIONS
     precomputed = getattr(recipe.model, "encoder", None) == PRECOMPUTED
     check_places(recipe, source.images, source.features)
+    if source.separate_rows and source.format == FORMAT and recipe.task is not TEXT:
+        raise InputError(f"--separate-rows has no effect on {recipe.task.name}. Leave it out.")
     if precomputed and not source.features:
         raise InputError("This model reads precomputed features. Give them with --features.")
     if precomputed and IMAGE_TEXT in [*recipe.metrics, recipe.decoding.mbr]:
@@ -94,8 +106,12 @@ def check_inputs(recipe: Recipe, source: DataSource) -> None:
     if len(seeing) > 1 or (True in seeing and (precomputed or not photos)):
         raise InputError("image_text needs photos, and one value for the run's one estimator.")
     for stage in recipe.stages:
-        if isinstance(stage, RewardStage) and RATING in stage.reward:
-            raise InputError(f"{stage.name}: {RATING} is no reward. Use a ratings-on-policy stage.")
+        for name in stage.reward if isinstance(stage, RewardStage) else ():
+            if name in NOT_METRICS:
+                remedy = (
+                    "Use a ratings-on-policy stage" if name == RATING else "It is for select_by"
+                )
+                raise InputError(f"{stage.name}: {name} is no reward. {remedy}.")
         if not source.path and (stage.needs_references or not isinstance(stage, RatingStage)):
             raise InputError(f"The {stage.name} stage needs references. Give DATA.")
     if not source.path and recipe.needs_references:

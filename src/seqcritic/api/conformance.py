@@ -9,6 +9,7 @@ from torch import Tensor
 from seqcritic.data.batches import Sequences
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
+from seqcritic.models.hardware import full_precision
 from seqcritic.models.policy import Policy
 from seqcritic.search.frontier import generable, searching
 
@@ -28,7 +29,7 @@ def check_policy(
     if len(examples) < 2:
         raise InputError("Give two or more examples, so that a mix-up of rows can show.")
     _check_tokenizer(policy, [text for example in examples for text in example.references])
-    with searching(policy):
+    with searching(policy), full_precision():
         batch = policy.collate(examples)
         encoded = policy.encode(batch)
         rows, stepped = _wander(policy, encoded, len(examples), batch.device)

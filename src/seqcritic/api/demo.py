@@ -6,8 +6,8 @@ from typing import Any
 from filelock import FileLock
 
 from seqcritic.api.training import train
-from seqcritic.data.digests import cache_folder
 from seqcritic.data.shapes import write_shapes
+from seqcritic.formats.cache import cache_folder
 from seqcritic.progress import say
 from seqcritic.training.recipe import Overrides
 from seqcritic.version import __version__

@@ -21,7 +21,7 @@ def fit_estimator(
     run: RunFolder, frozen: Any, ratings: Ratings, model: str | None, hardware: Hardware
 ) -> None:
     """`frozen` is a copy of the generator, and `model` names the image-text model, if any."""
-    embedder = Embedder(model, hardware) if model else None
+    embedder = Embedder(model, hardware, training=True) if model else None
     estimator = Estimator.fit(PairFeatures(frozen, embedder), ratings.train)
     held_out = estimator.check(ratings.validation)
     say(f"The quality estimator, on held-out ratings: {correlation_text(held_out)}.")
@@ -31,7 +31,9 @@ def fit_estimator(
     save_tensors(run.estimator_file, tensors, notes)
 
 
-def load_estimator(run: RunFolder, frozen: Any, hardware: Hardware) -> tuple[Estimator, Any]:
+def load_estimator(
+    run: RunFolder, frozen: Any, hardware: Hardware, training: bool = False
+) -> tuple[Estimator, Any]:
     """With its held-out correlations. `frozen`, a spare generator, takes the stored weights."""
     if not run.estimator_file.exists():
         raise InputError(
@@ -41,7 +43,7 @@ def load_estimator(run: RunFolder, frozen: Any, hardware: Hardware) -> tuple[Est
     tensors, notes = load_tensors(run.estimator_file, "Copy the run's folder again, whole.")
     weight, bias = tensors.pop("weight"), tensors.pop("bias")
     frozen.load_state_dict({key.removeprefix(_GENERATOR): t for key, t in tensors.items()})
-    embedder = notes["model"] and Embedder(notes["model"], hardware, notes["revision"])
+    embedder = notes["model"] and Embedder(notes["model"], hardware, notes["revision"], training)
     return Estimator(PairFeatures(frozen, embedder), weight, bias), notes["held_out"]
 
 

@@ -1,6 +1,7 @@
 """`export`: a stage of a pretrained model, as a folder that plain transformers loads."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,8 @@ from seqcritic.errors import InputError
 from seqcritic.formats.run import RunFolder
 from seqcritic.formats.writing import writing
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.pretrained.settings import SOURCE, Family, PretrainedModel
+from seqcritic.models.hub import quietly
+from seqcritic.models.pretrained.settings import LANGUAGES, SOURCE, Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.progress import say
 from seqcritic.search.constraints import MakeConstraint
@@ -57,13 +59,16 @@ def export(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with writing(folder), tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "model")
-        for part in filter(None, [tokenizer.tokenizer, tokenizer.processor, model]):
-            part.save_pretrained(draft)
-        (draft / "README.md").write_text(_card(tokenizer, stored.stage), encoding="utf-8")
+        with quietly():
+            for part in filter(None, [tokenizer.tokenizer, tokenizer.processor, model]):
+                part.save_pretrained(draft)
+        (draft / "README.md").write_text(_card(tokenizer, stored.name), encoding="utf-8")
+        for file in draft.glob("*.safetensors"):  # The library lets their owner alone read them.
+            shutil.copymode(draft / "README.md", file)
         if folder.exists():
             folder.rmdir()
         draft.rename(folder)
-    say(f"Wrote the {stored.stage} stage to {folder}. Its README.md says how to prompt it.")
+    say(f"Wrote the {stored.name} stage to {folder}. Its README.md says how to prompt it.")
     return folder
 
 
@@ -113,6 +118,8 @@ def _card(tokenizer: HubTokenizer, stage: str) -> str:
     else:
         how = "as a user's turn of its chat template" if settings.chat else "as plain text"
         where = f", with the input in the place of `{SOURCE}`" * (SOURCE in (settings.prompt or ""))
-        keys = settings.model_dump(include={"prompt", "system", "max_input"}, exclude_none=True)
+        keys = settings.model_dump(
+            include={"prompt", "system", "max_input", *LANGUAGES}, exclude_none=True
+        )
         lines += [f"Give it this prompt {how}{where}.", "", f"    {json.dumps(keys)}"]
     return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """A planned job: is it the one that a run folder holds, and what is written at its start."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +15,14 @@ from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example
 from seqcritic.formats.gallery import gallery_of
-from seqcritic.formats.run import RunFolder, id_key
+from seqcritic.formats.run import FORMAT, RunFolder, id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.models.encoders import HubEncoder
 from seqcritic.models.hardware import Hardware
-from seqcritic.rewards.base import InputMetrics
+from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.search.constraints import Constraint
 from seqcritic.training.fitting import Fitted
 from seqcritic.training.ratings import Ratings
@@ -44,6 +44,7 @@ class Job:
     input_metrics: InputMetrics
     origin: StoredStage | None
     trained_on: Sequence[Example]  # Inputs that no later run may be scored on.
+    functions: Mapping[str, Reward]  # The user's own, by name.
     header: dict[str, Any]
 
     def check(self, run: RunFolder) -> None:
@@ -53,6 +54,8 @@ class Job:
         stored, differences = run.header(), []
         if run.recipe_file.exists():
             old, new = load_recipe(run.recipe_file).flat(), self.recipe.flat()
+            if stored["first_format"] != FORMAT:
+                old.setdefault("tokenize", new.get("tokenize"))
             keys = old | new if old["stages"] == new["stages"] else ["stages"]
             differences += [
                 f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"

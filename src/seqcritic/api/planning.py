@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from seqcritic.api.coherence import check_inputs, check_stages
+from seqcritic.api.held_out import load_or_borrow, without_leaks
 from seqcritic.api.job import Job
 from seqcritic.api.rated import load_ratings
 from seqcritic.api.source import DataSource, content_of, fingerprint
@@ -16,13 +17,16 @@ from seqcritic.api.stored import (
 )
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import some
-from seqcritic.formats.example import Id
+from seqcritic.formats.captions import QUESTION
+from seqcritic.formats.encodings import check_all_used
 from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import TEXT
+from seqcritic.metrics.names import with_tokenizer
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel
+from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.rewards.base import Reward
 from seqcritic.rewards.image_text import PhotoMetrics
@@ -30,7 +34,8 @@ from seqcritic.rewards.own import with_own
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.structures import structure_of
 from seqcritic.team import Team
-from seqcritic.training.fitting import Fitted, fit_to_text
+from seqcritic.training.fitting import Fitted, check_no_chats, fit_to_text
+from seqcritic.training.goals import fit_goals, fit_tokenizer
 from seqcritic.training.recipe import Recipe
 from seqcritic.training.stages import CrossEntropyStage
 from seqcritic.training.trackers import check_trackers
@@ -54,8 +59,12 @@ def plan(
     Hardware.choose(recipe.general.device, recipe.decoding.precision)
     if not run.is_started:
         run.check_unused()
+        check_all_used(source.encoding, source.files(recipe.task))
+    is_older = run.first_format != FORMAT
 
-    known = source.load(recipe) if source.path else None
+    known = None
+    if source.path:
+        source, known = load_or_borrow(source, recipe, origin)
     rated = load_ratings(source, recipe, known) if source.ratings else None
     dataset = known or (rated and rated.as_dataset())
     assert dataset
@@ -66,21 +75,30 @@ def plan(
     shape = feature_shape(origin.weights()) if origin and source.features else None
     features = open_photos(recipe, hardware, earlier, shape)
     wanted = [*recipe.metrics, recipe.decoding.mbr]
-    photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware)
+    photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware, training=True)
     if features:
         examples = [example for split in dataset.splits.values() for example in split]
         features.check([*examples, *(rated.examples if rated and known else [])])
 
-    if known and origin and (leaked := _leaked(dataset, features, origin.run)):
-        source = replace(source, not_held_out=[*source.not_held_out, *leaked])
-        dataset = source.load(recipe)
+    if known and origin:
+        source, dataset = without_leaks(source, recipe, dataset, origin, features)
     given_away = rated.seen(dataset, features) if rated and known else []
     source = replace(source, left_out=[example.id for example in given_away])
     dataset = source.without_left_out(dataset, recipe.task)
     learned = tokenizer or (origin.vocabulary() if origin else None)
     if recipe.task is TEXT and run.subwords_file.exists() and not learned:
         learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
-    fitted = fit_to_text(recipe, dataset.splits["train"], learned)
+    splits = {name: fingerprint(split, features) for name, split in dataset.splits.items()}
+    decided = _ask_as_the_data_does(recipe, dataset)
+    fit_tokenizer(recipe, dataset)
+    if not is_older:
+        decided += fit_goals(recipe, dataset)
+    other_text = bool(
+        known and origin and origin.run.header()["splits"]["train"] != splits["train"]
+    )
+    fitted = fit_to_text(recipe, dataset.splits["train"], learned, other_text and not is_older)
+    if not tokenizer:
+        check_no_chats(example for split in dataset.splits.values() for example in split)
     vocabulary, item = fitted.vocabulary, recipe.task.item
     ratings = rated.ratings if rated else None
     if tokenizer:
@@ -96,14 +114,16 @@ def plan(
         *_shared_inputs(dataset, features),
         f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
         *fitted.notes,
+        *decided,
     ]
     encoder = getattr(recipe.model, "encoder", None)
     header = {
         "format": FORMAT,
+        "first_format": run.first_format,
         "version": __version__,
         "task": recipe.task.name,
         "data": source.as_json(),
-        "splits": {name: fingerprint(split, features) for name, split in dataset.splits.items()},
+        "splits": splits,
         "ratings": rated and fingerprint(rated.examples, features),
         "encoder": features and encoder and {"name": encoder, "revision": features.revision},
         "pretrained": tokenizer and _pinned(tokenizer.hub),
@@ -112,8 +132,9 @@ def plan(
         "notes": notes,
     }
     trained_on = [*fitted.examples, *given_away, *(ratings.train if ratings else [])]
-    parts = fitted, ratings, features, constraints, hardware, with_own(photo_metrics, functions)
-    return Job(recipe, dataset, *parts, origin, trained_on, header)
+    metrics = with_own(photo_metrics, functions, with_tokenizer(recipe.general.tokenize))
+    parts = fitted, ratings, features, constraints, hardware, metrics
+    return Job(recipe, dataset, *parts, origin, trained_on, functions, header)
 
 
 def _check_room(tokenizer: HubTokenizer, recipe: Recipe, fitted: Fitted, dataset: Dataset) -> None:
@@ -123,23 +144,22 @@ def _check_room(tokenizer: HubTokenizer, recipe: Recipe, fitted: Fitted, dataset
     longest = recipe.decoding.max_length or 1
     sampled = any(not isinstance(stage, CrossEntropyStage) for stage in recipe.stages)
     held_out = [e for name, split in dataset.splits.items() if name != "train" for e in split]
-    # An example's length is that of its longer side, so short ones need no second look.
+    # An example's length is at least that of its input, so short ones need no second look.
     sizes = zip(fitted.examples, fitted.lengths or (), strict=True)
     long = [e for e, size in sizes if sampled and not tokenizer.has_room(size, longest)]
     for example in [*held_out, *long]:
-        tokenizer.check_room(example, len(tokenizer.encode_source(example.text)), longest)
+        tokenizer.check_room(example, len(tokenizer.encode_input(example)), longest)
 
 
-def _leaked(dataset: Dataset, features: PhotoSet | None, origin: RunFolder) -> list[Id]:
-    """Held-out inputs that the starting weights were trained on."""
-    seen, theirs = origin.trained_on(), origin.header()["splits"]
-    return [
-        example.id
-        for name, examples in dataset.splits.items()
-        if name != "train" and fingerprint(examples, features) != theirs.get(name)
-        for example in examples
-        if content_of(example, features) in seen
-    ]
+def _ask_as_the_data_does(recipe: Recipe, dataset: Dataset) -> list[str]:
+    """A chat about a photo has a prompt of its own. Returns a note."""
+    if not (question := dataset.splits["train"][0].columns.get(QUESTION)):
+        return []
+    if getattr(recipe.model, "prompt", None) is None or "prompt" in recipe.given["model"]:
+        return [f"Every chat asks {question!r}. The answers are read, and that is not."]
+    assert isinstance(recipe.model, PretrainedModel)
+    recipe.model.prompt = question
+    return [f"Every chat asks {question!r}, so that is the prompt."]
 
 
 def _pinned(hub: HubModel) -> dict[str, str | None]:
@@ -148,8 +168,8 @@ def _pinned(hub: HubModel) -> dict[str, str | None]:
 
 
 def _described(origin: StoredStage) -> dict[str, str]:
-    weights = digest(origin.run.weights_file(origin.stage)).hex()
-    return {"run": str(origin.run.path), "stage": origin.stage, "weights": weights}
+    weights = digest(origin.weights_file).hex()
+    return {"run": str(origin.run.path), "stage": origin.name, "weights": weights}
 
 
 def _shared_inputs(dataset: Dataset, features: PhotoSet | None) -> list[str]:

@@ -15,4 +15,5 @@ def pretrained(name: str | Path, device: str = "auto", **keys: Any) -> Pretraine
     """`keys` are those of a recipe's [model]."""
     settings = PretrainedModel.checked({"name": str(name), **keys})
     tokenizer = HubTokenizer(HubModel(settings.name, text=True), settings)
-    return load_pretrained(tokenizer, Hardware.choose(device)).eval()
+    tokenizer.check_languages()
+    return load_pretrained(tokenizer, Hardware.choose(device))

@@ -11,7 +11,8 @@ from seqcritic.formats.arrays import ArrayFinder
 from seqcritic.formats.example import Example, Id
 from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.ratings import Rated, read_ratings
-from seqcritic.formats.splits import Dataset, complete_splits
+from seqcritic.formats.run import FORMAT
+from seqcritic.formats.splits import Dataset, Unsplit
 from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.models.policy import MAX_LENGTH, Tokenizer
 from seqcritic.training.rating_stages import RatingStage
@@ -68,7 +69,9 @@ def load_ratings(source: DataSource, recipe: Recipe, known: Dataset | None) -> R
     path, photos = Path(source.ratings), recipe.task is CAPTIONS
     if recipe.task.constrained:
         raise InputError(f"Ratings are for captions and text, not {recipe.task.name}.")
-    rated, note = read_ratings(path, photos, source.rating_scale, source.encoding)
+    rated, notes = read_ratings(
+        path, photos, source.rating_scale, source.encoding, source.output, source.rating_column
+    )
     sources = _photos(rated, known, source) if photos else [one.name for one in rated]
 
     # One photo may go by several names.
@@ -82,12 +85,12 @@ def load_ratings(source: DataSource, recipe: Recipe, known: Dataset | None) -> R
     examples = [
         _example(number, found, own) for number, (found, own) in enumerate(merged.items(), 1)
     ]
-    train, validation = complete_splits(
-        path, {"train": examples}, [], "rated input", recipe.data.split_seed, ()
-    ).splits.values()
+    unsplit = Unsplit(path, {"train": examples}, [], "rated input")
+    dataset = unsplit.split(recipe.data.split_seed, as_typed=source.format != FORMAT)
+    train, validation = dataset.splits.values()
     if len({rating for example in train for rating in example.columns["ratings"]}) < 2:
         raise InputError(f"{path}: all ratings are the same, so there is nothing to learn from.")
-    notes = [note, f"Rated inputs: {len(train):,} train, {len(validation):,} held out."]
+    notes.append(f"Rated inputs: {len(train):,} train, {len(validation):,} held out.")
     owners = {owner for e in train for one in merged[e.source] for owner in one.owners}
     return RatedData(Ratings(train, validation), notes, owners)
 

@@ -1,34 +1,39 @@
 """Training a planned job, stage by stage, into its run folder."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import torch
 
 from seqcritic.api.conformance import check_policy
 from seqcritic.api.estimators import fit_estimator, load_estimator
 from seqcritic.api.job import Job
 from seqcritic.api.stored import StoredStage, build_model, mbr_metrics
 from seqcritic.errors import InputError
-from seqcritic.formats.example import Example
-from seqcritic.formats.outputs import plain_text, rows_of, write_rows
-from seqcritic.formats.run import RunFolder
+from seqcritic.formats.example import Example, places_by_row
+from seqcritic.formats.outputs import example_rows, plain_text, write_rows
+from seqcritic.formats.run import FORMAT, LAST, RunFolder
 from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.formats.writing import write_text
 from seqcritic.metrics.scoring import Scores
+from seqcritic.models.network import Network
 from seqcritic.models.policy import frozen_copy
 from seqcritic.models.pretrained.base import Pretrained
 from seqcritic.progress import say
 from seqcritic.rewards.estimator import Estimator
+from seqcritic.rewards.own import arguments_of
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.training.checkpoint import save_tensors
 from seqcritic.training.evaluation import Evaluation, training_text
+from seqcritic.training.fitting import fit_to_text
 from seqcritic.training.ratings import RATING, HeldOutRating
-from seqcritic.training.stages import Context, Stage
+from seqcritic.training.selection import LOSS, held_out_loss
+from seqcritic.training.stages import Context, RewardStage, Stage
 from seqcritic.training.trackers import Log, tracking
 from seqcritic.training.trainer import Trainer
+
+Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name.
 
 
 def train_stages(job: Job, run: RunFolder) -> None:
@@ -38,6 +43,8 @@ def train_stages(job: Job, run: RunFolder) -> None:
         for number, stage in enumerate(job.recipe.stages):
             if stage.name in finished:
                 say(f"{stage.name}: finished already")
+                if result := work.rescored(stage, finished[stage.name], previous):
+                    team.first(partial(run.add_result, stage.name, result))
             else:
                 _check_unfinished(run, stage.name)
                 where = f"{job.hardware.device} in {job.hardware.precision}"
@@ -45,8 +52,7 @@ def train_stages(job: Job, run: RunFolder) -> None:
                     f"{stage.name}: training on {where}"
                     + f", in {team.size} processes" * (team.size > 1)
                 )
-                if previous:
-                    work.policy.load_state_dict(previous.weights())
+                work.load(previous)
                 trained = previous is not None or isinstance(work.policy, Pretrained)
                 result = work.train(stage, number, trained, log)
                 team.first(partial(run.add_result, stage.name, result))
@@ -67,9 +73,15 @@ class _Work:
     def __init__(self, job: Job, run: RunFolder) -> None:
         self.job, self.run, self.recipe, splits = job, run, job.recipe, job.dataset.splits
         self.team = job.hardware.team
-        torch.manual_seed(self.recipe.general.seed)
+        job.hardware.seed(self.recipe.general.seed)
         vocabulary = job.fitted.vocabulary
-        self.policy = build_model(self.recipe.model, vocabulary, job.hardware, job.features)
+        self.policy = build_model(
+            self.recipe.model,
+            vocabulary,
+            job.hardware,
+            job.features,
+            refuse=job.header["first_format"] == FORMAT,
+        )
         if isinstance(self.policy, Pretrained):  # There are more architectures than we can test.
             check_policy(self.policy, job.fitted.examples[:2], self.policy.plain_logits)
         scored = ["validation", "test"] if self.recipe.general.score_test else ["validation"]
@@ -82,17 +94,16 @@ class _Work:
         self._for_mbr = mbr_metrics(run, self.recipe.decoding.mbr, job.input_metrics)
         self._extras: dict[str, Any] = {}  # For the current stage's result.
 
+    def load(self, stored: StoredStage | None) -> None:
+        """The vocabulary may have grown since."""
+        if stored and isinstance(self.policy, Network):
+            self.policy.load_smaller(stored.weights())
+        elif stored:
+            self.policy.load_state_dict(stored.weights())
+
     def train(self, stage: Stage, number: int, trained: bool, log: Log) -> dict[str, Any]:
         job, policy, context = self.job, self.policy, self._context()
-        self._extras, held_out = {}, None
-        if job.ratings and RATING in stage.selection:
-            held_out = HeldOutRating(policy, job.ratings.validation)
-
-        def scored(split: str, outputs: Sequence[Candidate]) -> Scores:
-            found = self.evaluations[split](outputs)
-            rating = {RATING: held_out()} if held_out and split == "validation" else {}
-            return replace(found, scores=rating | found.scores)
-
+        self._extras, scored = {}, self._scorer(stage)
         objective, examples = stage.build(context), stage.examples(context)
         trainer = Trainer(
             self.run,
@@ -102,31 +113,103 @@ class _Work:
             validate=lambda: scored("validation", self._outputs("validation")),
             lengths=job.fitted.lengths if examples is job.fitted.examples else None,
             track=log,
+            rescore=bool(job.functions) or job.header["first_format"] != FORMAT,
         )
         standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
         if standing.best_step == 0:
-            say(f"{stage.name}: nothing beat the starting weights, so the stage keeps them")
+            say(
+                f"{stage.name}: nothing beat the starting weights, so the stage keeps them. Its "
+                f"trained ones are {self.run.path}:{stage.name}{LAST}"
+            )
         self.team.first(
             lambda: save_tensors(self.run.weights_file(stage.name), policy.state_dict())
         )
-        splits = {}
-        for name in self.evaluations:
-            outputs, own = self._outputs(name), job.dataset.splits[name]
-            texts = [output.text for output in outputs]
-            self.team.first(partial(_write_outputs, self.run, stage.name, name, own, texts))
-            splits[name] = scored(name, outputs).as_json()
         return {
             "objective": stage.objective,
             "steps": standing.step,
             "chosen_step": standing.best_step,
             "chosen_by": stage.selection,
+            **({"reward": stage.reward} if isinstance(stage, RewardStage) else {}),
             "start": standing.start,
             "seconds": standing.seconds,
             "precision": job.hardware.precision,
             "scoring": policy.scoring,
             **self._extras,
-            "splits": splits,
+            **self._scored_splits(stage, scored),
         }
+
+    def rescored(
+        self, stage: Stage, result: dict[str, Any], previous: StoredStage | None
+    ) -> dict[str, Any] | None:
+        """A finished stage's result anew, if the user's functions are no longer what they were."""
+        if not (changed := self._changed_functions(stage, result)):
+            return None
+        if trained := [name for name in changed if name in result.get("reward", ())]:
+            raise InputError(
+                f"The reward {trained[0]} has changed since the {stage.name} stage of "
+                f"{self.run.path} was trained on it. Restore it, or choose another --out."
+            )
+        say(f"{stage.name}: {changed[0]} has changed, so the stage's weights are scored again.")
+        self.load(previous)
+        scored = self._scorer(stage)
+        start = result["start"] and scored("validation", self._outputs("validation")).as_json()
+        self.load(StoredStage(self.run, stage.name))
+        return result | {"start": start} | self._scored_splits(stage, scored)
+
+    def _changed_functions(self, stage: Stage, result: dict[str, Any]) -> list[str]:
+        """By their arguments, and by what they make of the stage's stored outputs."""
+        if not (arguments := result.get("functions")):
+            return []
+        texts, cut = self.run.outputs(stage.name).values(), set(result["cut_off"])
+        outputs = [Candidate(text, 0.0, 0.0, n not in cut) for n, text in enumerate(texts)]
+
+        def changed() -> list[str]:
+            stored = result["splits"]["validation"]["scores"]
+            now, again = (self.evaluations["validation"](outputs).scores for _ in range(2))
+            # Of a function that varies from call to call, its values tell nothing.
+            return [
+                name
+                for name, function in self.job.functions.items()
+                if arguments.get(name) != arguments_of(function)
+                or (
+                    name in stored
+                    and now[name] == again[name]
+                    and not math.isclose(now[name], stored[name], rel_tol=1e-3)
+                )
+            ]
+
+        return self.team.first(changed)
+
+    def _scorer(self, stage: Stage) -> Scorer:
+        """Made while the policy has the stage's starting weights."""
+        job, held_out = self.job, dict[str, Callable[[], float]]()
+        if job.ratings and RATING in stage.selection:
+            held_out[RATING] = HeldOutRating(self.policy, job.ratings.validation)
+        if LOSS in stage.selection:
+            learnable = fit_to_text(
+                self.recipe, job.dataset.splits["validation"], job.fitted.vocabulary
+            )
+            held_out[LOSS] = partial(held_out_loss, self.policy, learnable.examples)
+
+        def scored(split: str, outputs: Sequence[Candidate]) -> Scores:
+            found = self.evaluations[split](outputs)
+            own = {name: score() for name, score in held_out.items() if split == "validation"}
+            return replace(found, scores=own | found.scores)
+
+        return scored
+
+    def _scored_splits(self, stage: Stage, scored: Scorer) -> dict[str, Any]:
+        """The policy's outputs are written, and their scores become part of a result."""
+        found: dict[str, Any] = {"splits": {}}
+        for name in self.evaluations:
+            outputs, own = self._outputs(name), self.job.dataset.splits[name]
+            texts = [output.text for output in outputs]
+            self.team.first(partial(_write_outputs, self.run, stage.name, name, own, texts))
+            found["splits"][name] = scored(name, outputs).as_json()
+            if name == "validation" and (functions := self.job.functions):
+                found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
+                found["cut_off"] = [n for n, output in enumerate(outputs) if not output.ended]
+        return found
 
     def _context(self) -> Context:
         job = self.job
@@ -157,7 +240,7 @@ class _Work:
         self.team.first(fit)
         assert job.ratings
         estimator, self._extras["estimator"] = load_estimator(
-            self.run, frozen_copy(self.policy), job.hardware
+            self.run, frozen_copy(self.policy), job.hardware, training=True
         )
         estimator.features.prepare(job.ratings.train)
         return estimator
@@ -168,6 +251,8 @@ def _write_outputs(
 ) -> None:
     """As rows with ids, for the report, and in the form that the task's scorers read."""
     task = run.task()
-    write_rows(run.outputs_file(stage, split), rows_of([e.id for e in examples], texts, task))
-    if task is not CAPTIONS:
-        write_text(run.outputs_file(stage, split, task.suffix), plain_text(examples, texts, task))
+    write_rows(run.outputs_file(stage, split), example_rows(examples, texts, task))
+    if task is not CAPTIONS:  # Line for line with the data, whose rows may repeat a source.
+        places = places_by_row(examples)
+        lines = plain_text([examples[n] for n in places], [texts[n] for n in places], task)
+        write_text(run.outputs_file(stage, split, task.suffix), lines)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -16,7 +17,7 @@ from seqcritic.data.transitions import Transitions
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder, split_stage
+from seqcritic.formats.run import FORMAT, LAST, RunFolder, split_stage
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING
 from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.cider import CiderD
@@ -41,12 +42,32 @@ AnyPolicy = Transformer | Lstm | Pretrained
 class StoredStage:
     run: RunFolder
     stage: str
+    last: bool = False  # Its last weights, in the place of the chosen ones.
 
     @classmethod
     def find(cls, typed: str | Path, stage: str | None = None) -> "StoredStage":
         if stage is None:
             typed, stage = split_stage(typed)
-        return cls(RunFolder(typed), RunFolder(typed).finished_stage(stage))
+        run, last = RunFolder(typed), bool(stage and stage.endswith(LAST))
+        name = run.finished_stage((stage or "").removesuffix(LAST) or None)
+        result = run.results()[name]
+        last = last and result["chosen_step"] != result["steps"]
+        if last and not run.weights_file(name + LAST).exists():
+            raise InputError(
+                f"{run.path} holds only the chosen weights of {name}. Leave out {LAST}."
+            )
+        return cls(run, name, last)
+
+    @property
+    def name(self) -> str:
+        return self.stage + LAST if self.last else self.stage
+
+    @property
+    def weights_file(self) -> Path:
+        return self.run.weights_file(self.name)
+
+    def result(self) -> dict[str, Any]:
+        return self.run.results()[self.stage]
 
     def recipe(self) -> Recipe:
         return load_recipe(self.run.recipe_file)
@@ -58,11 +79,13 @@ class StoredStage:
 
     @property
     def is_beam_optimized(self) -> bool:
-        return self.run.results()[self.stage]["scoring"] != "probability"
+        if self.last:
+            return bool(self.weights()["_scoring"])
+        return self.result()["scoring"] != "probability"
 
     def weights(self) -> dict[str, Tensor]:
         remedy = "Copy the run's folder again, whole."
-        return load_tensors(self.run.weights_file(self.stage), remedy)[0]
+        return load_tensors(self.weights_file, remedy)[0]
 
     def hardware(self, device: str) -> Hardware:
         """A run trained in bf16 may have moved to a machine without it."""
@@ -73,8 +96,16 @@ class StoredStage:
         recipe, weights = self.recipe(), self.weights()
         shape = feature_shape(weights)
         photos = open_photos(recipe, hardware, self.run, shape)
-        policy = build_model(recipe.model, self.vocabulary(), hardware, photos, shape)
-        policy.load_state_dict(weights)
+        # Runs of format 3 were not compared with the untouched model, and must still open.
+        refuse = self.run.first_format == FORMAT
+        with hardware.own_randomness():
+            policy = build_model(recipe.model, self.vocabulary(), hardware, photos, shape, refuse)
+        try:
+            policy.load_state_dict(weights)
+        except RuntimeError:
+            raise InputError(
+                f"{self.weights_file} does not fit the model. Copy the run's folder again, whole."
+            ) from None
         return policy.eval(), photos
 
 
@@ -127,11 +158,12 @@ def build_model(
     hardware: Hardware,
     features: PhotoSet | None = None,
     shape: Sequence[int] | None = None,  # Of one photo's features.
+    refuse: bool = True,  # A pretrained model whose logits we do not match.
 ) -> AnyPolicy:
     if isinstance(vocabulary, HubTokenizer):
         from seqcritic.models.pretrained.loading import load_pretrained
 
-        return load_pretrained(vocabulary, hardware, features)
+        return load_pretrained(vocabulary, hardware, features, refuse)
     assert isinstance(settings, Model)
     keys = {"layers", "width", "heads", "feedforward", "dropout"}
     sizes = settings.model_dump(include=keys, exclude_none=True)

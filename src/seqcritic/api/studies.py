@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats.captions import Columns, read_keyed
-from seqcritic.formats.example import SPLIT_NAMES
+from seqcritic.formats.encodings import Encoding, check_all_used
+from seqcritic.formats.example import SPLIT_NAMES, places_by_row
 from seqcritic.formats.files import TextFile
+from seqcritic.formats.lines import common_length
 from seqcritic.formats.outputs import write_rows
-from seqcritic.formats.parallel import matching_lines
 from seqcritic.formats.photos import PhotoFinder, digest
+from seqcritic.formats.results import read_results
 from seqcritic.formats.run import RunFolder, headline_split, split_stage
 from seqcritic.formats.study import SIDE_BY_SIDE, SINGLE, open_study, rating_rows
-from seqcritic.formats.targets import check_target
+from seqcritic.formats.targets import check_replaceable, check_target, note_written
 from seqcritic.formats.tasks import CAPTIONS, PARSING
 from seqcritic.progress import say
 from seqcritic.rating.design import MAX_RATERS, check_new, write_study
@@ -36,7 +37,8 @@ def create_study(
     images: str | Path | None = None,
     sources: str | Path | None = None,
     seed: int | None = None,
-    encoding: str = "utf-8",
+    output: str | None = None,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """A system is RUN[:STAGE] or a file of outputs. Side by side, each meets the first."""
     path, names = Path(study), list(map(str, systems))
@@ -48,13 +50,15 @@ def create_study(
     runs = [name for name in names if RunFolder(split_stage(name)[0]).is_started]
     if split and not runs:
         raise InputError("--split chooses among a run's outputs, and no run was given.")
-    if sources and runs == names:
-        raise InputError("--sources has no effect on runs, which know their own. Leave it out.")
+    for option, given in {"--sources": sources, "--output": output}.items():
+        if given and runs == names:
+            raise InputError(f"{option} has no effect on runs, which know their own. Leave it out.")
+    check_all_used(encoding, map(Path, [*names, *filter(None, [sources])]))
 
     found = {name: _of_run(name, split, images) for name in runs}
     known = {key: source for own, _ in found.values() for key, source in own.items()}
     for name in names:
-        found[name] = found.get(name) or _of_file(name, known, images, sources, encoding)
+        found[name] = found.get(name) or _of_file(name, known, images, sources, output, encoding)
     shared, chance = _shared_inputs({name: found[name][0] for name in names}), random.Random(seed)
     if inputs is not None:
         if not 1 <= inputs <= len(shared):
@@ -95,7 +99,7 @@ def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
             f"{run.path} keeps outputs for {' and '.join(result['splits'])} only. For other "
             "inputs, write a file with generate and give that."
         )
-    dataset = DataSource.of_run(run, None, images).load(recipe)
+    dataset = DataSource.of_run(run, images=images).load(recipe)
     texts, examples = run.outputs(stage, name), dataset.splits.get(name, [])
     same = list(texts) == [example.id for example in examples]
     if same and run.task() is not CAPTIONS:  # Line numbers say nothing of what the lines hold.
@@ -103,7 +107,8 @@ def _of_run(typed: str, split: str | None, images: str | Path | None) -> System:
     if not same:
         raise InputError(f"The {name} split of {run.path} has changed since training. Restore it.")
     # Texts are named by line, as they are in a file of outputs.
-    keys = [str(n if isinstance(e.source, str) else e.id) for n, e in enumerate(examples, 1)]
+    lines = {place: n for n, place in reversed(list(enumerate(places_by_row(examples), 1)))}
+    keys = [str(lines[n] if isinstance(e.source, str) else e.id) for n, e in enumerate(examples)]
     return (
         {key: example.source for key, example in zip(keys, examples, strict=True)},
         {key: [texts[example.id]] for key, example in zip(keys, examples, strict=True)},
@@ -115,21 +120,23 @@ def _of_file(
     known: dict[str, Path | str],
     images: str | Path | None,
     sources: str | Path | None,
-    encoding: str,
+    output: str | None,
+    encoding: Encoding,
 ) -> System:
     file = TextFile(Path(typed), encoding)
     inputs: dict[str, Path | str] = {}
     outputs: dict[str, list[str]] = {}
-    entries = read_keyed(file, Columns())
+    found = read_results(file, output=output, several=True)
+    for note in file.notes:
+        say(note)
     if sources:
         if images:
             raise InputError("Give --images for captions or --sources for texts, not both.")
         source_file = TextFile(Path(sources), encoding)
-        if entries is None:
-            pairs = enumerate(matching_lines([source_file, file])[1], 1)
-            rows = [(str(number), text) for number, text in pairs]
-        else:
-            rows = [(entry.name, text) for entry in entries for text in entry.captions]
+        if not (keys := found.names):
+            count = common_length([(source_file.path, source_file.lines), (file.path, found.texts)])
+            keys = [str(number) for number in range(1, count + 1)]
+        rows = list(zip(keys, found.texts, strict=False))
         lines = {str(number): line for number, line in source_file.numbered_lines()}
         if unknown := [key for key, text in rows if text and key not in lines]:
             raise InputError(f"{file.path}: {sources} has no text on line {some(unknown)}.")
@@ -138,16 +145,14 @@ def _of_file(
                 inputs[key] = lines[key]
                 outputs.setdefault(key, []).append(text)
         return inputs, outputs
-    if entries is None:
+    if not found.names:
         raise InputError(f"{file.path} names no photos. For text, give its inputs with --sources.")
     finder = PhotoFinder(Path(images) if images else file.path.parent)
-    for entry in entries:
-        if not (photo := known.get(entry.name) or finder.find(entry.name, entry.place)):
-            raise InputError(
-                f"{entry.place}: no photo {entry.name} in {finder.folder}. Use --images."
-            )
-        inputs[entry.name] = photo
-        outputs.setdefault(entry.name, []).extend(entry.captions)
+    for name, text, place in zip(found.names, found.texts, found.places, strict=True):
+        if not (photo := known.get(name) or finder.find(name, place)):
+            raise InputError(f"{place}: no photo {name} in {finder.folder}. Use --images.")
+        inputs[name] = photo
+        outputs.setdefault(name, []).append(text)
     return inputs, outputs
 
 
@@ -212,8 +217,10 @@ def summarize_study(study: str | Path) -> dict[str, Any]:
 def export_study(study: str | Path, out: str | Path) -> int:
     """Write what --ratings reads, and return the number of rows."""
     check_target(Path(out), (".csv", ".jsonl"), [Path(study)])
+    check_replaceable(Path(out))
     with open_study(Path(study)) as opened:
         if not (rows := rating_rows(opened)):
             raise InputError(f"{study} has no ratings yet. Collect some with rate serve.")
     write_rows(Path(out), rows)
+    note_written(Path(out))
     return len(rows)

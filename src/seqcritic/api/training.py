@@ -14,12 +14,14 @@ from seqcritic.api.stages import train_stages
 from seqcritic.api.start import Start
 from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
+from seqcritic.formats.encodings import Encoding
+from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.models.pretrained.settings import Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.progress import say
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.training.recipe import Overrides, Recipe, load_recipe
+from seqcritic.training.sections import General
 
 
 def train(
@@ -30,11 +32,15 @@ def train(
     features: str | Path | None = None,
     source: str | None = None,
     target: str | Sequence[str] = (),
-    encoding: str | None = None,
+    encoding: Encoding | None = None,
+    separate_rows: bool = False,
+    tokenize: str | None = None,
     recipe: str | Path | None = None,
     start_from: str | Path | None = None,
     ratings: str | Path | None = None,
     rating_scale: str | None = None,
+    rating_column: str | None = None,
+    output: str | None = None,
     overrides: Overrides = (),
     reward: Rewards | None = None,
     constraints: Iterable[str | MakeConstraint] | None = None,
@@ -46,12 +52,18 @@ def train(
     """
     run, start = RunFolder(out), Start.find(start_from)
     origin_run = start.origin.run if start.origin else None
-    given = {"path": data, "images": images, "features": features, "source": source}
+    given: dict[str, Any] = {"path": data, "images": images, "features": features, "source": source}
     given |= {"encoding": encoding, "ratings": ratings, "rating_scale": rating_scale}
-    targets = {"targets": [target] if isinstance(target, str) else list(target)}
-    where = DataSource.of(given | targets, run, origin_run, trained=bool(start_from))
+    given |= {"targets": target, "separate_rows": separate_rows}
+    given |= {"rating_column": rating_column, "output": output}
+    where = DataSource.of(given, run, origin_run, trained=bool(start_from))
     weights, functions = named_rewards(reward)
     settings, tokenizer = _settle(recipe, overrides, weights, where, start, run, bool(data))
+    if tokenize:
+        keys = settings.general.model_dump() | {"tokenize": tokenize}
+        settings.general = General.checked(keys, lambda key: f"--{key}")
+    if tokenizer and run.first_format == FORMAT:
+        tokenizer.check_languages()
     rewards = own_functions([*settings.metrics, settings.decoding.mbr], functions)
     own = own_constraints(constraints, origin_run)
     job = plan(settings, where, start.origin, run, own, rewards, tokenizer)
@@ -72,7 +84,8 @@ def train(
         team.first(claim)
         if not all(team.gather(run.is_started and run.header()["splits"] == job.header["splits"])):
             raise InputError(f"Not all processes see the same data and {out}. Use a shared disk.")
-        train_stages(job, run)
+        with job.hardware.own_randomness():
+            train_stages(job, run)
         team.first(lambda: report(run.path))
     return run.results()
 
@@ -100,7 +113,7 @@ def _settle(
     recipe = load_recipe(name or usual, overrides, task, keys, reward)
     if origin:
         inherit(recipe, origin, same_lengths=not where.path)
-        say(f"Starting from the {origin.stage} stage of {origin.run.path}.")
+        say(f"Starting from the {origin.name} stage of {origin.run.path}.")
     if not isinstance(model := recipe.model, PretrainedModel):
         return recipe, None
     if start.name and model.name != PretrainedModel(name=start.name).name:

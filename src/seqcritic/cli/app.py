@@ -53,12 +53,9 @@ def train(
     data: Annotated[Path | None, Argument(help="Captions or texts: a file, or its folder.")] = None,
     images: o.Images = None,
     features: o.Features = None,
-    source: Annotated[
-        str | None, Option(metavar="NAME", help="The input's column, or its files' suffix.")
-    ] = None,
-    target: Annotated[
-        list[str] | None, Option(metavar="NAME", help="The same for references; can repeat.")
-    ] = None,
+    source: o.Source = None,
+    target: o.Target = None,
+    separate_rows: o.SeparateRows = False,
     recipe: Annotated[
         str | None, Option(metavar="NAME|FILE.toml", help="Default: by the kind of data.")
     ] = None,
@@ -70,13 +67,14 @@ def train(
         Path | None, Option(metavar="FILE", help="Rated outputs, or a study.")
     ] = None,
     rating_scale: Annotated[str | None, Option(metavar="WORST..BEST", help="As in 1..5.")] = None,
+    rating_column: Annotated[str | None, Option(metavar="NAME", help="Holds the ratings.")] = None,
+    output: Annotated[str | None, Option(metavar="NAME", help="Holds the rated texts.")] = None,
     reward: Annotated[
         list[str] | None, Option(metavar="METRIC|MODULE:FUNCTION", help="Can repeat; they add up.")
     ] = None,
     sets: o.Sets = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Of text files. Default: utf-8.")
-    ] = None,
+    tokenize: o.Tokenize = None,
+    encoding: o.Encoding = None,
     constraints: o.Constraints = None,
 ) -> None:
     """Train a model, from data as downloaded to a report."""
@@ -87,11 +85,15 @@ def train(
         features=features,
         source=source,
         target=target or (),
+        separate_rows=separate_rows,
+        tokenize=tokenize,
         encoding=encoding,
         recipe=recipe,
         start_from=start_from,
         ratings=ratings,
         rating_scale=rating_scale,
+        rating_column=rating_column,
+        output=output,
         overrides=sets or (),
         reward=reward,
         constraints=constraints or None,
@@ -108,7 +110,7 @@ def generate(
         list[Path],
         Argument(
             metavar="INPUT...",
-            help="Photos, folders or .txt lists of them; or text, one input a line.",
+            help="Photos, or folders, lists or tables of them; or text, in lines or a table.",
         ),
     ],
     stage: o.Stage = None,
@@ -119,19 +121,29 @@ def generate(
     seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
     images: o.Images = None,
     features: o.Features = None,
-    encoding: o.Encoding = "utf-8",
+    source: o.Source = None,
+    target: o.Target = None,
+    output: o.Output = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="Of a data set given as INPUT.")
+    ] = None,
+    encoding: o.Encoding = None,
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
     constraints: o.Constraints = None,
     **decoding: Any,
 ) -> None:
-    """Caption photos, or write an output for each line of text."""
+    """Caption photos, or write an output for each line or row of text."""
     found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).stream(
         inputs,
         out=out,
         images=images,
         features=features,
-        encoding=encoding,
+        source=source,
+        target=target or (),
+        output=output,
+        split=split,
+        encoding=encoding or "utf-8",
         seed=seed,
         n_best=n_best,
         **decoding,
@@ -156,7 +168,15 @@ def evaluate(
     metrics: o.Metrics = None,
     as_json: o.Json = False,
     per_item: o.PerItem = None,
-    data: Annotated[Path | None, Option(help="The data, if it has moved.")] = None,
+    data: Annotated[
+        Path | None, Option(help="Other data, or the run's own if it has moved.")
+    ] = None,
+    source: o.Source = None,
+    target: o.Target = None,
+    output: o.Output = None,
+    separate_rows: o.SeparateRows = False,
+    tokenize: o.Tokenize = None,
+    encoding: o.Encoding = None,
     images: o.Images = None,
     features: o.Features = None,
     ensemble: o.Ensemble = None,
@@ -170,6 +190,12 @@ def evaluate(
         data=data,
         images=images,
         features=features,
+        source=source,
+        target=target or (),
+        output=output,
+        separate_rows=separate_rows,
+        tokenize=tokenize,
+        encoding=encoding,
         metrics=metrics,
         per_item=per_item,
         **decoding,

@@ -26,8 +26,8 @@ def generated(found: "Generated", ranked: bool) -> None:
     if not ranked and found.task.name != "captions":
         print(found.plain_text(), end="")
         return
-    for row in found.rows:
-        key, *_, text = row.values()
+    for row, text in zip(found.rows, found.texts, strict=True):
+        key = next(iter(row.values()))
         print(key, *[f"{row['score']:.4f}"] if ranked else [], " ".join(text.split()), sep="\t")
 
 
@@ -83,7 +83,9 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
     for name, own in scores.items():
         rows.append([name, *(f"{own[m]:.1f}" if m in own else "" for m in rows[0][1:])])
     table(rows)
-    if first["start"] and (metrics := [m for m in first["chosen_by"] if m != "rating"]):
+    if first["start"] and (
+        metrics := [m for m in first["chosen_by"] if m not in ("rating", "last")]
+    ):
         before, after = (s["scores"] for s in (first["start"], first["splits"]["validation"]))
         moves = ", ".join(f"{m} went from {before[m]:.1f} to {after[m]:.1f}" for m in metrics)
         print(f"{next(iter(stages))}: on validation data, {moves}.")

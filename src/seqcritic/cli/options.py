@@ -12,12 +12,31 @@ Command = TypeVar("Command", bound=Callable[..., None])
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that train made.")]
 Outputs = Annotated[Path, Argument(help="COCO results, a table, CoNLL-U, or one output a line.")]
 Refs = Annotated[list[Path] | None, Option(metavar="FILE", help="References; can repeat.")]
-Stage = Annotated[str | None, Option(metavar="NAME", help="Default: the last stage.")]
+Stage = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Default: the last stage. NAME@last is its last weights."),
+]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are.")]
 Features = Annotated[
     Path | None, Option(metavar="PATH", help="In the place of photos: .npy, .npz or HDF5.")
 ]
-Encoding = Annotated[str, Option(metavar="NAME", help="Of text files with no byte-order mark.")]
+Encoding = Annotated[
+    list[str] | None,
+    Option(metavar="[FILE=]NAME", help="Of one text file, or of all. Default: utf-8. Can repeat."),
+]
+Source = Annotated[
+    str | None, Option(metavar="NAME", help="The inputs' column, or their files' suffix.")
+]
+Target = Annotated[
+    list[str] | None, Option(metavar="NAME", help="The same for references; can repeat.")
+]
+Output = Annotated[str | None, Option(metavar="NAME", help="The outputs' column.")]
+SeparateRows = Annotated[
+    bool, Option("--separate-rows", help="Do not make one item of rows with the same source.")
+]
+Tokenize = Annotated[
+    str | None, Option(metavar="NAME", help="sacreBLEU's: 13a, intl, zh, char or none.")
+]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, mps, cuda, cuda:1, …")]
 Metrics = Annotated[str | None, Option(metavar="NAMES", help="Separated by commas.")]
 Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
@@ -64,7 +83,13 @@ def scoring(
     image_text_model: Annotated[
         str | None, Option(metavar="NAME", help="A CLIP or SigLIP model, for image-text.")
     ] = None,
-    encoding: Encoding = "utf-8",
+    source: Source = None,
+    target: Target = None,
+    output: Output = None,
+    split: Annotated[str | None, Option(metavar="NAME", help="Of the references.")] = None,
+    separate_rows: SeparateRows = False,
+    tokenize: Tokenize = None,
+    encoding: Encoding = None,
 ) -> None:
     """How outputs are scored."""
 

@@ -35,7 +35,8 @@ def create(
     images: o.Images = None,
     sources: Annotated[Path | None, Option(metavar="FILE", help="Input texts, one a line.")] = None,
     seed: Annotated[int | None, Option(help="Fixes inputs, order and sides; never links.")] = None,
-    encoding: o.Encoding = "utf-8",
+    output: o.Output = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Make a study from runs or files of outputs."""
     seqcritic.create_study(
@@ -49,7 +50,8 @@ def create(
         images=images,
         sources=sources,
         seed=seed,
-        encoding=encoding,
+        output=output,
+        encoding=encoding or "utf-8",
     )
 
 

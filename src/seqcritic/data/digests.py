@@ -1,23 +1,19 @@
 """Remembering files' digests, so that a start does not read every photo and model again."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from seqcritic.formats.cache import cache_folder
 
 KEY_BYTES = 16
 RECORD_BYTES = 2 * KEY_BYTES
 MOST_RECORDS = 2_000_000  # Past this, the file starts anew.
 SETTLED_SECONDS = 3  # A file could change again within its timestamps' resolution.
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SEQCRITIC_CACHE") or user_cache_path("seqcritic"))
 
 
 def digest_of(content: bytes) -> bytes:
@@ -30,7 +26,9 @@ class Digests:
     def __init__(self, kind: str | None) -> None:
         """With no `kind`, it remembers nothing."""
         self._file = cache_folder() / f"{kind}.digests" if kind else None
-        records = self._file.read_bytes() if self._file and self._file.exists() else b""
+        records = b""
+        with suppress(OSError):
+            records = self._file.read_bytes() if self._file else b""
         self._known = {
             records[i : i + KEY_BYTES]: records[i + KEY_BYTES : i + RECORD_BYTES]
             for i in range(0, len(records) - RECORD_BYTES + 1, RECORD_BYTES)

@@ -3,15 +3,18 @@
 import os
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+import torch
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from seqcritic.data.digests import KEY_BYTES, cache_folder
+from seqcritic.data.digests import KEY_BYTES
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.errors import InputError
+from seqcritic.formats.cache import cache_folder
 from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import open_photo
@@ -42,26 +45,45 @@ class ImageEncoder(Protocol):
 class FeatureCache(PhotoSet):
     """Two files that only grow: `rows.bin`, and in `keys.bin` a content digest for each row.
 
-    A row is on disk before its key is, so a kill at any point leaves a valid cache.
+    A row is on disk before its key is, so a kill at any point leaves a valid cache. Only `fill`
+    writes: a photo that the cache lacks is otherwise encoded when it is asked for, and not kept.
     """
 
     def __init__(self, encoder: ImageEncoder) -> None:
         super().__init__()
         self.encoder, self.revision = encoder, encoder.revision
         self.folder = cache_folder() / "features" / encoder.key
-        self.folder.mkdir(parents=True, exist_ok=True)
         self.shape: tuple[int, ...] = ()  # [tokens, width]
         self._row_of: dict[bytes, int] = {}
         self._count = 0
         self._rows: NDArray[np.float16] = np.empty(0, np.float16)
+        self._latest: dict[bytes, NDArray[np.float16]] = {}  # A batch may be asked for twice.
 
     def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.float16]:
-        """Features of photos that were added, [examples, tokens, width]."""
-        return self._rows[[self._row_of[self.digests[example.photo]] for example in examples]]
+        """Features of photos that were checked, [examples, tokens, width]."""
+        keys = [self.digests[example.photo] for example in examples]
+        if len(self._rows) < self._count:
+            shape = self._count, *self.shape
+            self._rows = np.memmap(self.folder / "rows.bin", np.float16, "r", shape=shape)
+        if all(map(self._was_read, keys)):
+            return self._rows[[self._row_of[key] for key in keys]]
+        found = {key: self._rows[self._row_of[key]] for key in filter(self._was_read, keys)}
+        found |= {key: self._latest[key] for key in keys if key in self._latest}
+        paths = {key: e.photo for key, e in zip(keys, examples, strict=True) if key not in found}
+        for batch in _in_batches(list(paths)):
+            found |= zip(batch, self._encode([paths[key] for key in batch]), strict=True)
+        self._latest = found
+        return np.stack([found[key] for key in keys])
 
-    def check(self, examples: Sequence[Example]) -> None:
+    def check(self, examples: Sequence[Example], remember: bool = True) -> None:
         self._catch_up()
-        super().check(examples)
+        super().check(examples, remember)
+
+    def _encode(self, photos: Sequence[Path]) -> NDArray[np.float16]:
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            rows = self.encoder([open_photo(photo, SHORT_SIDE) for photo in photos])
+        self.verify(photos)
+        return rows
 
     def _was_read(self, key: bytes) -> bool:
         return key in self._row_of
@@ -70,7 +92,10 @@ class FeatureCache(PhotoSet):
         """Encode the checked photos that the cache lacks."""
         paths = {key: path for path, key in self.digests.items() if key not in self._row_of}
         keys = list(paths)
-        batches = [keys[i : i + PHOTOS_PER_BATCH] for i in range(0, len(keys), PHOTOS_PER_BATCH)]
+        batches = _in_batches(keys)
+        if batches:
+            with writing(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
         # First each process's share, then what is left: another machine may have its own cache.
         for own in (team.share(batches), batches):
             team.gather(None)
@@ -80,14 +105,10 @@ class FeatureCache(PhotoSet):
                 for done, batch in enumerate(own):
                     # Another command may be filling the same cache.
                     if wanted := [key for key in batch if key not in self._row_of]:
-                        rows = self.encoder([open_photo(paths[key], SHORT_SIDE) for key in wanted])
-                        self.verify(paths[key] for key in wanted)
+                        rows = self._encode([paths[key] for key in wanted])
                         self._check_space(rows[0].nbytes * (len(keys) - done * PHOTOS_PER_BATCH))
                         self._append(wanted, rows)
                     advance(len(batch))
-        self._rows = np.memmap(
-            self.folder / "rows.bin", np.float16, "r", shape=(self._count, *self.shape)
-        )
 
     def _check_space(self, needed: int) -> None:
         free = shutil.disk_usage(self.folder).free
@@ -105,7 +126,7 @@ class FeatureCache(PhotoSet):
             with (self.folder / "keys.bin").open("rb") as file:
                 file.seek(self._count * KEY_BYTES)
                 keys = file.read((whole_rows - self._count) * KEY_BYTES)
-        except (InputError, FileNotFoundError):
+        except (InputError, OSError):
             return
         for start in range(0, len(keys) - KEY_BYTES + 1, KEY_BYTES):
             self._row_of.setdefault(keys[start : start + KEY_BYTES], self._count)
@@ -132,3 +153,7 @@ class FeatureCache(PhotoSet):
                 os.fsync(row_file.fileno())
                 key_file.write(b"".join(keys))
             self._catch_up()
+
+
+def _in_batches(keys: list[bytes]) -> list[list[bytes]]:
+    return [keys[i : i + PHOTOS_PER_BATCH] for i in range(0, len(keys), PHOTOS_PER_BATCH)]

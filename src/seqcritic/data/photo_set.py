@@ -24,8 +24,11 @@ class PhotoSet:
         self.digests: dict[Path, bytes] = {}
         self._stamps: dict[Path, int] = {}
 
-    def check(self, examples: Sequence[Example]) -> None:
-        """Take each one's digest, and refuse all unreadable ones in one message."""
+    def check(self, examples: Sequence[Example], remember: bool = True) -> None:
+        """Take each one's digest, and refuse all unreadable ones in one message.
+
+        Unless it is to `remember` the digests, it writes nothing.
+        """
         known = Digests("photos" if len(examples) > CHUNK else None)  # A few are quicker to read.
 
         def digests(chunk: Sequence[Example]) -> list[bytes | str]:
@@ -51,7 +54,8 @@ class PhotoSet:
                     advance(len(chunk))
         finally:
             pool.shutdown(cancel_futures=True)
-            known.save()
+            if remember:
+                known.save()
         if problems:
             listed = some(problems, 1000, "\n  ")
             raise InputError(

@@ -1,7 +1,9 @@
 """A subword vocabulary for both sides of a text pair. Decoding gives the text back as written."""
 
+import json
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -56,6 +58,17 @@ class Subwords(Vocabulary):
     @classmethod
     def parse(cls, stored: str) -> "Subwords":
         return cls(Tokenizer.from_str(stored))
+
+    def lacks(self, texts: Iterable[str]) -> Counter[str]:
+        letters = Counter(chain.from_iterable(unicodedata.normalize("NFC", t) for t in texts))
+        return Counter(
+            {c: n for c, n in letters.items() if c not in self._id_of and not c.isspace()}
+        )
+
+    def grown(self, tokens: Sequence[str]) -> "Subwords":
+        stored = json.loads(self.model.to_str())
+        stored["model"]["vocab"] |= {token: len(self) + n for n, token in enumerate(tokens)}
+        return self.parse(json.dumps(stored))
 
     def encode(self, text: str) -> list[int]:
         return [*chain.from_iterable(map(self._word, text.split())), self.eos]

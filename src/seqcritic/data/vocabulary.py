@@ -25,6 +25,14 @@ class Vocabulary:
         kept = [word for word, count in counts.items() if count >= min_count]
         return cls(sorted(kept, key=lambda word: (-counts[word], word)))
 
+    def lacks(self, texts: Iterable[str]) -> Counter[str]:
+        """The tokens that it would need to write these texts."""
+        return Counter(w for text in texts for w in tokenize(text) if w not in self._id_of)
+
+    def grown(self, tokens: Sequence[str]) -> "Vocabulary":
+        """Known tokens keep their ids."""
+        return Vocabulary([*self.words, *tokens])
+
     def __len__(self) -> int:
         return len(self._tokens)
 

@@ -3,6 +3,7 @@
 An image in an archive goes by the path ARCHIVE/KEY.
 """
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,12 @@ FEATURE_KEYS = ("feat", "features", "feats", "feature", "image_features", "x")
 ID_KEYS = ("image_ids", "image_id", "ids")
 COUNT_KEYS = ("num_boxes", "num_regions")
 MAX_REGIONS = 4096
+# A row holds the id, the width, the height, how many boxes there are, the boxes and the features.
+_FROM_TSV = (
+    "import base64, os, sys, numpy; os.makedirs('npy', exist_ok=True); [numpy.save(f'npy/{r[0]}', "
+    "numpy.frombuffer(base64.b64decode(r[5]), 'float32').reshape(int(r[3]), -1)) "
+    "for r in map(str.split, sys.stdin)]"
+)
 
 
 class ArrayReader:
@@ -31,6 +38,12 @@ class ArrayReader:
         """Every image that a folder, an archive or a single file holds."""
         if path.is_dir():
             found = list(files_under(path, SINGLE))
+        elif path.is_file() and ".tsv" in path.suffixes:
+            raise InputError(
+                f"{path}: looks like bottom-up features in base64, which are not read. Save them "
+                f'as arrays, and give --features npy: python -c "{_FROM_TSV}" '
+                f"< {shlex.quote(str(path))}"
+            )
         elif not path.is_file() or path.suffix.lower() not in SINGLE + HDF5:
             raise InputError(
                 f"{path}: expected a folder of .npy or .npz files, a .npz or HDF5 file."

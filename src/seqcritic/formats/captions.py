@@ -1,31 +1,33 @@
 """One caption file, of any layout that we know, as a list of entries."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seqcritic.errors import InputError, NoReferences, some
-from seqcritic.formats.example import SPLIT_NAMES, Id
+from seqcritic.errors import BadRow, InputError, NoReferences, some
+from seqcritic.formats.cells import (
+    answer_and_question,
+    as_id,
+    identifier,
+    split_named,
+    texts_of,
+    turns_of,
+    unpacked,
+)
+from seqcritic.formats.columns import WHOLE_LINE, Columns
+from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import is_photo_name
-from seqcritic.formats.tables import DELIMITERS, Row, column_key, read_rows, read_table
+from seqcritic.formats.rows import Found, Row, Skipped, Table, listed, no_table, open_table
+from seqcritic.formats.tables import DELIMITERS, read_rows
 
-# In order of preference.
-IMAGE_COLUMNS = (
-    "file_name", "filename", "image_file", "image_filename", "image_path", "image", "image_name",
-    "file_path", "filepath", "file", "path", "img", "photo", "picture", "image_id", "id",
-)  # fmt: skip
-CAPTION_COLUMNS = (
-    "caption", "reference", "text", "sentence", "description", "comment", "output", "prediction",
-)  # fmt: skip
-MAX_CHARACTERS = 20_000
+QUESTION = "chat question"  # The column in which a chat's question is handed on.
 
 _NUMBERED = r"#(?:[a-z]+#)?\d+"  # Flickr8k numbers an image's captions: name#0, or name#zhc#0.
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one.
-_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0)?")
 _SPACED_LINE = re.compile(rf"([^\t#]+){_NUMBERED} +(.*)")
+_CAPTION_FIRST = re.compile(r"[^\t]+\t(https?://\S+|\S+)")
+_NO_CAPTION = ("is_rejected", "is_precanned")  # VizWiz's marks. Its own scores leave these out.
 
 
 @dataclass(slots=True)
@@ -38,232 +40,180 @@ class Entry:
     place: str
     split: str | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that the user named; the others are recognized by their usual names."""
-
-    source: str | None = None
-    targets: Sequence[str] = ()
-    usual_sources: tuple[str, ...] = IMAGE_COLUMNS
-    usual_targets: tuple[str, ...] = CAPTION_COLUMNS
-    remedy: str = "Rename them, or name them with --source and --target."
-    alone: bool = False  # The input, with no references.
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "targets", tuple(self.targets))  # To be hashable.
-
-    def find(self, names: Sequence[str]) -> tuple[str, list[str]] | None:
-        """Which of `names` holds the input, and which hold references."""
-        by_key = {column_key(name): name for name in names}
-        wanted = [column_key(self.source)] if self.source else self.usual_sources
-        image = next((by_key[key] for key in wanted if key in by_key), None)
-        captions: list[str] = []
-        if self.alone:
-            return (image, captions) if image else None
-        if not self.targets:
-            for word in self.usual_targets:
-                usual = re.compile(rf"{word}s?_?\d*")
-                captions = captions or [
-                    name for key, name in by_key.items() if usual.fullmatch(key)
-                ]
-        elif all(column_key(target) in by_key for target in self.targets):
-            captions = [by_key[column_key(target)] for target in self.targets]
-        return (image, captions) if image and captions else None
-
-    def layout(self, names: tuple[str, ...], place: str) -> tuple[str, list[str], dict[str, str]]:
-        """As `find`, with the other columns by their keys."""
-        if not (found := _layout(self, names)):
-            raise self.not_found(place, names)
-        return found
-
-    def not_found(self, place: str, names: Sequence[str]) -> InputError:
-        usual = "image" if "image" in self.usual_sources else self.usual_sources[0]
-        targets = f" and {some(self.targets) or self.usual_targets[0]}" * (not self.alone)
-        return NoReferences(
-            f"{place}: expected the column{'s' * bool(targets)} {self.source or usual}{targets}, "
-            f"found {some([name[:40] for name in names], 12)}. {self.remedy}"
-        )
-
-    def no_header(self, file: TextFile) -> InputError:
-        number, line = next(file.numbered_lines(), (1, "an empty file"))
-        return self.not_found(f"{file.path}:{number}", re.split(f"[{DELIMITERS}]", line))
-
-
-@lru_cache(maxsize=64)
-def _layout(
-    columns: Columns, names: tuple[str, ...]
-) -> tuple[str, list[str], dict[str, str]] | None:
-    if not (found := columns.find(names)):
-        return None
-    return *found, {column_key(n): n for n in names if n != found[0] and n not in found[1]}
+    number: Id | None = None  # Karpathy's imgid, which outputs may go by.
 
 
 def read_captions(file: TextFile, columns: Columns) -> list[Entry]:
-    entries = read_keyed(file, columns)
+    """References. A few bad rows are left out, and so are empty captions."""
+    entries = read_keyed(file, columns, lenient=True)
     if entries is None:
-        raise columns.no_header(file)
-    if not any(entry.captions for entry in entries):
-        raise InputError(f"{file.path}: holds no captions. Check that it is the right file.")
-    for entry in entries:
-        if "" in entry.captions:
-            raise InputError(f"{entry.place}: the caption is empty. Write one, or delete the row.")
+        raise no_table(file, columns)
+    if not any(any(entry.captions) for entry in entries):
+        raise NoReferences(f"{file.path}: holds no captions. Check that it is the right file.")
+    if empty := [entry for entry in entries if "" in entry.captions]:
+        captioned, skipped = {e.name for e in entries if any(e.captions)}, Skipped(file)
+        for entry in empty:
+            entry.captions = list(filter(None, entry.captions))
+            if entry.name not in captioned:
+                cause = "the caption is empty. Write one, or delete the row."
+                skipped.add(BadRow(f"{entry.place}: {cause}"), len(entries))
+        skipped.report(len(entries))
+        if places := [entry.place for entry in empty if entry.name in captioned]:
+            file.note(f"left out the empty captions of {len(places):,} row(s): {some(places)}.")
     return entries
 
 
-def read_keyed(file: TextFile, columns: Columns) -> list[Entry] | None:
+def read_keyed(file: TextFile, columns: Columns, lenient: bool = False) -> list[Entry] | None:
     """Entries, empty captions included; None for text whose lines name no images."""
-    if file.suffix == ".json":
-        return list(_json(file, columns))
-    rows = read_records(file, columns)
-    if rows is None and columns == Columns() and (table := _headerless(file)) is not None:
-        rows = ((f"{file.path}:{n}", row) for n, row in table)
-    return None if rows is None else list(_records(rows, columns))
+    if (entries := known_layout(file, columns, lenient)) is not None:
+        return list(entries)
+    if table := open_table(file, columns):
+        return list(table.read(lambda row: entry_of(row, columns), lenient))
+    return without_header(file, columns, lenient)
 
 
-def read_records(file: TextFile, columns: Columns) -> Iterator[tuple[str, dict[str, Any]]] | None:
-    """The rows of a table, JSONL or a JSON list, with their places; None if no header fits."""
-    if file.suffix == ".json":
-        return _listed(file.json(), f"{file.path}: ")
-    if file.suffix in (".jsonl", ".ndjson"):
-        return _json_lines(file)
-    table = read_table(
-        file, lambda header: len(header) > 1 - columns.alone and bool(columns.find(header))
-    )
-    return None if table is None else ((f"{file.path}:{n}", row) for n, row in table)
+def entry_of(row: Row, columns: Columns) -> Entry:
+    (image, *_), targets, others = row.chosen
+    key = identifier(row.cells, others.get("image_id", image), row.place)
+    name = str(identifier(row.cells, image, row.place))
+    # In caption_1 … caption_5, an image with fewer captions leaves cells empty.
+    cells = [row.cells[target] for target in targets if row.cells[target] not in ("", None)]
+    cells = cells if columns.needs_target else []
+    captions, extra = [], row.other_cells
+    for cell in map(unpacked, cells or [""]):
+        if turns := turns_of(cell, row.place):
+            cell, question = answer_and_question(turns, row.place)
+            extra |= {} if columns.targets else {QUESTION: question}
+        captions += texts_of(cell, row.place)
+    return Entry(key, name, captions, row.place, row.split, extra)
 
 
-def _json_lines(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, line in file.numbered_lines():
-        if not isinstance(row := file.parse_json(line, number), dict):
-            raise file.error(number, 'expected an object such as {"image": …, "caption": …}.')
-        yield f"{file.path}:{number}", row
+def known_layout(file: TextFile, columns: Columns, lenient: bool = False) -> Iterator[Entry] | None:
+    """COCO's JSON or Karpathy's, where the file is one of those."""
+    if file.suffix != ".json" or not isinstance(data := file.json(), dict):
+        return None
+    annotation, image = (_first(data.get(key)) for key in ("annotations", "images"))
+    key = columns.targets[0] if columns.targets else "caption"
+    keyed = "image_id" in annotation or not columns.fit(list(annotation))
+    if (
+        columns.source in (None, "image_id")
+        and len(columns.targets) < 2
+        and key in annotation
+        and keyed
+    ):
+        return _coco(file, data, key, lenient)
+    if not columns.named and {"filename", "sentences"} <= image.keys():
+        return _karpathy(file, data, lenient)
+    return None
 
 
-def _headerless(file: TextFile) -> list[Row] | None:
+def without_header(file: TextFile, columns: Columns, lenient: bool) -> list[Entry] | None:
+    """JSON from images to their captions, or lines of an image and a caption."""
+    if file.suffix == ".json" and isinstance(data := file.json(), dict):
+        if columns.named:
+            raise InputError(
+                f"{file.path}: has no rows with the column(s) {some(columns.named)}: its keys are "
+                f"{some(list(data), 3)}. If those are the images, name no columns."
+            )
+        places = {name: f"{file.path}: {name}" for name in data}
+        return [Entry(as_id(n), n, texts_of(data[n], p), p) for n, p in places.items()]
+    if (
+        file.suffix == ".json"
+        or WHOLE_LINE in columns.named
+        or not (rows := _headerless(file, columns))
+    ):
+        return None
+    plain = replace(columns, source="image", targets=["caption"])
+    table = Table(file, plain, rows, "read an image and its caption from each line.")
+    return list(table.read(lambda row: entry_of(row, plain), lenient))
+
+
+def _headerless(file: TextFile, columns: Columns) -> Found | None:
     """Rows of an image and a caption, if the first line looks like one."""
-    first = next(file.numbered_lines(), (0, ""))[1]
+    number, first = next(file.numbered_lines(), (0, ""))
     for delimiter in DELIMITERS:
         name, found, _ = first.partition(delimiter)
         if found and is_photo_name(re.sub(_NUMBERED + "$", "", name.strip(' "'))):
-            rows = list(read_rows(file, delimiter, ["image", "caption"], skip=0))
-            for _, row in rows:
-                row["image"] = re.sub(_NUMBERED + "$", "", row["image"])
-            return rows
-    if not ((match := _SPACED_LINE.fullmatch(first)) and is_photo_name(match[1])):
-        return None
-    rows = []
-    for number, line in file.numbered_lines():
-        if not (match := _SPACED_LINE.fullmatch(line)):
-            raise file.error(number, "expected image#number and a caption. Correct the row.")
-        rows.append((number, {"image": match[1], "caption": match[2]}))
-    return rows
-
-
-def _json(file: TextFile, columns: Columns) -> Iterator[Entry]:
-    data = file.json()
-    if isinstance(data, list):
-        return _records(_listed(data, f"{file.path}: "), columns)
-    if columns != Columns():
-        raise InputError(
-            f"{file.path}: --source and --target name columns, and this layout has none. "
-            "Leave them out."
+            return _unnumbered(read_rows(file, delimiter, ["image", "caption"], skip=0))
+    if (match := _SPACED_LINE.fullmatch(first)) and is_photo_name(match[1]):
+        return _spaced(file)
+    if (match := _CAPTION_FIRST.fullmatch(first)) and (
+        is_photo_name(match[1]) or "://" in match[1]
+    ):
+        download = "Download the photos, and put their paths there. " if "://" in match[1] else ""
+        remedy = "Name the columns by number: --source 2 --target 1"
+        if not columns.source_option:
+            remedy = "Put a header above it: caption, a tab, image."
+        raise file.error(
+            number, f"this table has no header, and the photo comes second. {download}{remedy}"
         )
-    if isinstance(data, dict) and "annotations" in data:
-        return _coco(file, data)
-    if isinstance(data, dict) and "images" in data:
-        return _karpathy(file, data)
-    if isinstance(data, dict):
-        places = {name: f"{file.path}: {name}" for name in data}
-        return (Entry(as_id(n), n, _captions(data[n], p), p) for n, p in places.items())
-    raise InputError(f"{file.path}: expected COCO captions, Karpathy splits or a list of rows.")
+    return None
 
 
-def _coco(file: TextFile, data: dict[str, Any]) -> Iterator[Entry]:
-    names = {}
-    for place, image in _listed(data.get("images", []), f"{file.path}: images"):
-        key = _identifier(image, "id", place)
-        names[key] = str(image.get("file_name") or key)
-        yield Entry(key, names[key], [], place)
-    for place, row in _listed(data["annotations"], f"{file.path}: annotations"):
-        key = _identifier(row, "image_id", place)
-        if names and key not in names:
-            raise InputError(f'{place}: "images" has no id {key!r}. Add it, or delete this row.')
-        yield Entry(key, names.get(key, str(key)), _captions(row.get("caption"), place), place)
-
-
-def _karpathy(file: TextFile, data: dict[str, Any]) -> Iterator[Entry]:
-    for place, image in _listed(data["images"], f"{file.path}: images"):
-        name = str(_identifier(image, "filename", place))
-        key = _identifier(image, "cocoid", place) if "cocoid" in image else name
-        path = f"{image['filepath']}/{name}" if image.get("filepath") else name
-        captions = _captions(image.get("sentences"), place)
-        yield Entry(key, path, captions, place, split_named(image.get("split"), place))
-
-
-def _records(rows: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Entry]:
+def _unnumbered(rows: Found) -> Found:
     for place, row in rows:
-        image, targets, others = columns.layout(tuple(row), place)
-        key = _identifier(row, others.get("image_id", image), place)
-        name = str(_identifier(row, image, place))
-        # In caption_1 … caption_5, an image with fewer captions leaves cells empty.
-        cells = [row[target] for target in targets if row[target] not in ("", None)]
-        captions = [text for cell in cells or [row[targets[0]]] for text in _captions(cell, place)]
-        split = split_named(row[others["split"]], place) if "split" in others else None
-        yield Entry(key, name, captions, place, split, {n: row[n] for n in others.values()})
+        if isinstance(row, dict):
+            row["image"] = re.sub(_NUMBERED + "$", "", row["image"])
+        yield place, row
 
 
-def _listed(rows: Any, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not isinstance(rows, list):
-        raise InputError(f"{place} should be a list. Correct it.")
-    for number, row in enumerate(rows):
-        if not isinstance(row, dict):
-            raise InputError(f"{place}[{number}] should be an object. Correct or delete it.")
-        yield f"{place}[{number}]", row
+def _spaced(file: TextFile) -> Found:
+    for number, line in file.numbered_lines():
+        if match := _SPACED_LINE.fullmatch(line):
+            yield f"{file.path}:{number}", {"image": match[1], "caption": match[2]}
+        else:
+            yield "", file.bad_row(number, "expected image#number and a caption. Correct the row.")
 
 
-def as_id(text: str) -> Id:
-    """`42` is the same id as text, as a number or as pandas' `42.0`; `007` stays as typed."""
-    return int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(text)) else text
+def _first(rows: Any) -> dict[str, Any]:
+    return rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
 
 
-def _identifier(row: dict[str, Any], key: str, place: str) -> Id:
-    value = row.get(key)
-    if type(value) is int or (isinstance(value, float) and value.is_integer()):
-        return int(value)
-    if isinstance(value, str) and value.strip():
-        return as_id(checked_text(value, place))
-    raise InputError(f"{place}: {key!r} is missing, empty or not a name. Fill it in.")
+def _coco(file: TextFile, data: dict[str, Any], key: str, lenient: bool) -> Iterator[Entry]:
+    names: dict[Id, str] = {}
+    images, annotations = (
+        listed(data.get(part, []), f"{file.path}: {part}") for part in ("images", "annotations")
+    )
+    for place, image in images:
+        if isinstance(image, BadRow):
+            raise image
+        own = identifier(image, "id", place)
+        names[own] = str(image.get("file_name") or own)
+        yield Entry(own, names[own], [], place)
+
+    skipped, marked = Skipped(file, lenient), 0
+    for count, (place, row) in enumerate(annotations, 1):
+        try:
+            if isinstance(row, BadRow):
+                raise row
+            own = identifier(row, "image_id", place)
+            if names and own not in names:
+                raise BadRow(f'{place}: "images" has no id {own!r}. Add it, or delete this row.')
+            if any(row.get(mark) for mark in _NO_CAPTION):
+                marked += 1
+            else:
+                yield Entry(own, names.get(own, str(own)), texts_of(row.get(key), place), place)
+        except BadRow as error:
+            skipped.add(error, count)
+    file.note(f"read as COCO captions, from {key}.")
+    skipped.report(len(data["annotations"]))
+    if marked:
+        file.note(f"left out {marked:,} caption(s) that are marked {' or '.join(_NO_CAPTION)}.")
 
 
-def _captions(value: Any, place: str) -> list[str]:
-    captions = []
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict):
-            tokens = item.get("tokens")
-            joined = " ".join(map(str, tokens)) if isinstance(tokens, list) else None
-            item = item.get("raw", item.get("caption", joined))
-        if not isinstance(item, str):
-            raise InputError(f"{place}: the caption is missing or is not text. Correct the row.")
-        captions.append(checked_text(item, place))
-    return captions
-
-
-def checked_text(text: str, place: str) -> str:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(
-            f"{place}: a text of {len(text):,} characters is past the limit of "
-            f"{MAX_CHARACTERS:,}. Shorten it, or look for a lost line break."
+def _karpathy(file: TextFile, data: dict[str, Any], lenient: bool) -> Iterator[Entry]:
+    def parse(row: Row) -> Entry:
+        image, place = row.cells, row.place
+        name = str(identifier(image, "filename", place))
+        key = identifier(image, "cocoid", place) if "cocoid" in image else name
+        path = f"{image['filepath']}/{name}" if image.get("filepath") else name
+        number = identifier(image, "imgid", place) if "imgid" in image else None
+        captions, split = (
+            texts_of(image["sentences"], place),
+            split_named(image.get("split"), place),
         )
-    if not text.isascii() and _HALF_CHARACTER.search(text):
-        raise InputError(f"{place}: holds half of a character, as a cut emoji leaves. Delete that.")
-    return text.strip()
+        return Entry(key, path, captions, place, split, number=number)
 
-
-def split_named(value: Any, place: str) -> str | None:
-    if value in (None, ""):
-        return None
-    if (split := SPLIT_NAMES.get(str(value).strip().lower())) is None:
-        raise InputError(f"{place}: unknown split {value!r}. Use train, val or test.")
-    return split
+    rows = listed(data["images"], f"{file.path}: images")
+    table = Table(file, Columns("filename", ["sentences"]), rows, "read as Karpathy's splits.")
+    return table.read(parse, lenient)

@@ -1,15 +1,24 @@
 """Text data as it came: which task it is for, and its examples in splits."""
 
-from collections.abc import Collection
 from pathlib import Path
 
-from seqcritic.errors import InputError, some
+from seqcritic.errors import InputError, NoReferences
 from seqcritic.formats import conllu
-from seqcritic.formats.captions import IMAGE_COLUMNS, Columns, read_keyed
-from seqcritic.formats.example import Example, Id
+from seqcritic.formats.captions import read_keyed
+from seqcritic.formats.columns import Columns
+from seqcritic.formats.encodings import Encoding
+from seqcritic.formats.example import Example, row_number
 from seqcritic.formats.files import TextFile, unzipped
-from seqcritic.formats.layouts import NOT_DATA, SUFFIXES, find_layout
-from seqcritic.formats.pairs import for_text, is_json_layout, read_pairs, text_rows
+from seqcritic.formats.layouts import (
+    NOT_DATA,
+    SUFFIXES,
+    USUAL,
+    Layout,
+    Reading,
+    each_file,
+    find_layout,
+)
+from seqcritic.formats.pairs import first_source, merged, merging_note, read_pairs
 from seqcritic.formats.parallel import (
     check_words,
     files_by_suffix,
@@ -20,74 +29,82 @@ from seqcritic.formats.parallel import (
     split_of_file,
 )
 from seqcritic.formats.photos import is_photo_name, photos_under
-from seqcritic.formats.splits import Dataset, Groups, complete_splits
-from seqcritic.formats.tables import column_key
+from seqcritic.formats.splits import Groups, Unsplit
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING, Task
 
 
-def task_of(data: Path, columns: Columns, encoding: str) -> Task:
+def task_of(data: Path, reading: Reading = USUAL) -> Task:
     """Captions, unless the data shows otherwise; its reader then says what is wrong."""
-    if _is_parallel(data, columns):
+    if is_parallel(data, reading.columns):
         return TEXT
     if _treebank_files(data):
         return PARSING
     try:
-        layout = find_layout(data)
+        layout = find_layout(data, reading)
     except InputError:
         found = files_by_suffix(data).values()
         training = [paths for paths in found if "train" in map(split_of_file, paths)]
         languages = [paths for paths in training if not is_photo_name(paths[0].name)]
         return TEXT if len(languages) > 1 and not _has_tables(data) else CAPTIONS
-    try:
-        file = TextFile(next(iter(layout.files)), encoding)
-        if is_json_layout(file):
-            return CAPTIONS
-        if (rows := text_rows(file, columns)) is None:
-            plain = file.suffix == ".txt" and len(layout.files) > 1 and columns == Columns()
-            return WORD_ORDERING if plain and read_keyed(file, columns) is None else CAPTIONS
-        place, row = next(rows)
-        source, _, others = for_text(columns).layout(tuple(row), place)
-    except (InputError, StopIteration):
+    if layout.photos:
         return CAPTIONS
-    value = str(row[source])
-    if is_photo_name(value) or (not columns.source and others.keys() & set(IMAGE_COLUMNS[:-1])):
-        return CAPTIONS
+    file = TextFile(main_file(layout), reading.encoding)
+    if (source := first_source(file, reading.columns)) is None:
+        plain = file.suffix == ".txt" and len(layout.files) > 1 and not reading.columns.named
+        return (
+            WORD_ORDERING if plain and read_keyed(file, reading.columns, True) is None else CAPTIONS
+        )
     # One word may be a photo's name without its extension.
-    named = column_key(source) in IMAGE_COLUMNS
-    return CAPTIONS if " " not in value and (named or any(photos_under(layout.root))) else TEXT
+    return CAPTIONS if " " not in source and any(photos_under(layout.root)) else TEXT
 
 
-def load_corpus(
-    data: Path,
-    task: Task,
-    columns: Columns | None = None,
-    *,
-    encoding: str = "utf-8",
-    split_seed: int = 0,
-    not_held_out: Collection[Id] = (),
-) -> Dataset:
-    columns = columns or Columns()
+def main_file(layout: Layout) -> Path:
+    """The one that shows what the data is. A test file may lack its references."""
+    return min(
+        layout.files, key=lambda path: (layout.files[path] != "train", layout.files[path] == "test")
+    )
+
+
+def read_corpus(data: Path, task: Task, reading: Reading = USUAL, alone: bool = False) -> Unsplit:
+    """With `alone`, a table does not bring along the other splits beside it."""
+    columns, encoding = reading.columns, reading.encoding
     notes: list[str] = []
     if not data.exists():
         raise InputError(f"{data}: no such file or folder. Check the path.")
-    if task is not TEXT and columns != Columns():
+    if task is not TEXT and columns.named:
         raise InputError(f"--source and --target have no effect on {task.name}. Leave them out.")
     if task is PARSING:
         groups = _read_treebank(data, encoding, notes)
     elif task is WORD_ORDERING:
         groups = read_sentences(data, encoding, notes)
-    elif _is_parallel(data, columns) or not _has_tables(data):
-        groups = read_parallel(data, columns, encoding, notes)
+    elif is_parallel(data, columns) or not _has_tables(data):
+        groups = read_parallel(data, columns, encoding, notes, alone)
     else:
-        groups = _read_tables(data, columns, encoding, notes)
+        groups = _read_tables(find_layout(data, reading, alone), reading, notes)
     for examples in groups.values() if task.constrained else ():
         check_words(examples)
-    return complete_splits(data, groups, notes, task.item, split_seed, not_held_out)
+    for name, examples in list(groups.items()):
+        if not any(any(example.references) for example in examples):
+            if name in (None, "train"):
+                raise NoReferences(f"{data}: holds no references. Check the file and its columns.")
+            notes.append(f"Left out the {name} split: it has no references.")
+            del groups[name]
+    if task is TEXT and not reading.separate_rows:
+        groups = _merged(groups, notes)
+    return Unsplit(data, groups, notes, task.item)
+
+
+def _merged(groups: Groups, notes: list[str]) -> Groups:
+    found = {name: merged(examples) for name, examples in groups.items()}
+    rows, items = (sum(map(len, each.values())) for each in (groups, found))
+    if items < rows:
+        notes.append(merging_note(rows, items))
+    return found
 
 
 def corpus_files(data: Path, task: Task, columns: Columns) -> list[Path]:
     """The parallel files, sentences or trees that the data holds. None for tables."""
-    if task is CAPTIONS or (task is TEXT and not _is_parallel(data, columns)):
+    if task is CAPTIONS or (task is TEXT and not is_parallel(data, columns)):
         return []
     found, names = files_by_suffix(data), [columns.source or task.suffix, *columns.targets]
     each = [found.get(name.lower().lstrip("."), []) for name in names]
@@ -95,7 +112,7 @@ def corpus_files(data: Path, task: Task, columns: Columns) -> list[Path]:
     return [data, *(path for paths in each for path in paths if unzipped(path).stem in stems)]
 
 
-def _is_parallel(data: Path, columns: Columns) -> bool:
+def is_parallel(data: Path, columns: Columns) -> bool:
     return bool(columns.source and columns.source.lower().lstrip(".") in files_by_suffix(data))
 
 
@@ -111,7 +128,7 @@ def _treebank_files(data: Path) -> list[Path]:
     return files_by_suffix(data).get(conllu.SUFFIX[1:], [])
 
 
-def _read_treebank(data: Path, encoding: str, notes: list[str]) -> Groups:
+def _read_treebank(data: Path, encoding: Encoding, notes: list[str]) -> Groups:
     def read(path: Path, split: str | None) -> list[Example]:
         return conllu.read_conllu(TextFile(path, encoding), f"{split}-" if split else "")
 
@@ -120,12 +137,15 @@ def _read_treebank(data: Path, encoding: str, notes: list[str]) -> Groups:
     return read_by_split(files, notes, read)
 
 
-def _read_tables(data: Path, columns: Columns, encoding: str, notes: list[str]) -> Groups:
-    files = find_layout(data).files
+def _read_tables(layout: Layout, reading: Reading, notes: list[str]) -> Groups:
     groups: Groups = {}
-    for path, of_file in files.items():
-        prefix = f"{of_file}-" if of_file else ""
-        for split, example in read_pairs(TextFile(path, encoding), columns, prefix):
-            groups.setdefault(split or of_file, []).append(example)
-    notes.append(f"Read {some([path.name for path in files])}.")
+    rows: dict[str | None, int] = {}  # In each split's shards so far.
+
+    def read(file: TextFile, split: str | None) -> None:
+        found = read_pairs(file, reading.columns, split, rows.get(split, 0))
+        for name, examples in found.items():
+            groups.setdefault(name, []).extend(examples)
+            rows[split] = max(rows.get(split, 0), row_number(examples[-1].id))
+
+    each_file(layout, reading, notes, read)
     return groups

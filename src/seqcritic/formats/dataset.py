@@ -1,37 +1,43 @@
-"""Captioned photos as they came, turned into examples in train, validation and test splits."""
+"""Captioned photos as they came, turned into examples."""
 
 from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
+from seqcritic.formats import parquet
 from seqcritic.formats.arrays import ArrayFinder
-from seqcritic.formats.captions import Columns, Entry, read_captions
-from seqcritic.formats.example import Example, Id
+from seqcritic.formats.captions import QUESTION, Entry, read_captions
+from seqcritic.formats.example import Example
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.layouts import Layout, find_layout
+from seqcritic.formats.layouts import USUAL, Layout, Reading, each_file, find_layout
+from seqcritic.formats.lines import checked_lines
 from seqcritic.formats.photos import PhotoFinder, bare_name
-from seqcritic.formats.splits import Dataset, Groups, complete_splits
+from seqcritic.formats.splits import Groups, Unsplit
 
 
-def read_images(layout: Layout, columns: Columns, encoding: str) -> list[tuple[Path, Entry]]:
+def read_images(layout: Layout, reading: Reading, notes: list[str]) -> list[tuple[Path, Entry]]:
     """One entry for each image of each caption file, with the split that the data gives it."""
+    if layout.photos:
+        return _beside_photos(layout, reading, notes)
     listed: dict[str, str] = {}
     for path, split in layout.split_lists.items():
-        file = TextFile(path, encoding)
+        file = TextFile(path, reading.encoding)
         for number, name in file.numbered_lines():
             if listed.setdefault(name, split) != split:
                 raise file.error(number, f"{name} is in the {listed[name]} list too. Keep one.")
 
-    images = []
-    for path, file_split in layout.files.items():
+    images: list[tuple[Path, Entry]] = []
+
+    def read(file: TextFile, split: str | None) -> None:
         by_name: dict[str, Entry] = {}
-        for entry in read_captions(TextFile(path, encoding), columns):
-            entry.split = entry.split or file_split or listed.get(entry.name)
+        for entry in read_captions(file, reading.columns):
+            entry.split = entry.split or split or listed.get(entry.name)
             if (first := by_name.setdefault(entry.name, entry)) is not entry:
                 _merge(first, entry)
-        images += [(path, entry) for entry in by_name.values()]
+            _check_question(next(iter(by_name.values())) if not images else images[0][1], entry)
+        images.extend((file.path, entry) for entry in by_name.values())
 
+    each_file(layout, reading, notes, read)
     if uncaptioned := sorted(listed.keys() - {entry.name for _, entry in images}):
         raise InputError(
             f"{next(iter(layout.files))}: has no captions for {some(uncaptioned)}, which the split "
@@ -40,25 +46,43 @@ def read_images(layout: Layout, columns: Columns, encoding: str) -> list[tuple[P
     return images
 
 
-def load_dataset(
+def _beside_photos(layout: Layout, reading: Reading, notes: list[str]) -> list[tuple[Path, Entry]]:
+    if reading.columns.named:
+        raise InputError(f"{layout.root}: has a .txt for each photo, and no columns. Name none.")
+    images = []
+    for path, photo in layout.photos.items():
+        lines = checked_lines(TextFile(path, reading.encoding)) if path.is_file() else []
+        name = photo.relative_to(layout.root).as_posix()
+        entry = Entry(name, name, list(filter(None, lines)), str(path), layout.files[path])
+        images.append((layout.root / path.name, entry))
+    notes.append("Read each line of NAME.txt as a caption of the photo NAME beside it.")
+    return images
+
+
+def _check_question(first: Entry, entry: Entry) -> None:
+    if first.columns.get(QUESTION) != entry.columns.get(QUESTION):
+        raise InputError(
+            f"{entry.place}: this chat asks something else than {first.place}, and a run has one "
+            "prompt for all its photos. If every answer is a caption, name the chats' column, as "
+            "in --target conversations."
+        )
+
+
+def read_dataset(
     data: Path,
+    reading: Reading = USUAL,
     images: Path | None = None,
-    columns: Columns | None = None,
     *,
-    encoding: str = "utf-8",
     max_missing: float = 0.02,
-    split_seed: int = 0,
-    not_held_out: Collection[Id] = (),
     partly: bool = False,  # Whether photos that `images` lacks may be in the data's own folder.
     features: Path | None = None,  # In the place of photos.
-) -> Dataset:
-    """The images in `not_held_out` train, whatever split the data gives them."""
-    layout = find_layout(data)
+) -> Unsplit:
+    layout, notes = find_layout(data, reading), list[str]()
     finder = ArrayFinder(features) if features else PhotoFinder(images or layout.root)
     own = PhotoFinder(layout.root) if partly else finder
     by_path: dict[Path, Entry] = {}
     missing, uncaptioned = [], []
-    for file, entry in read_images(layout, columns or Columns(), encoding):
+    for file, entry in read_images(layout, reading, notes):
         near = None if images and len(layout.files) == 1 else file.parent
         if not entry.captions:
             uncaptioned.append(entry.name)
@@ -78,7 +102,13 @@ def load_dataset(
                 )
             _merge(first, entry)
 
-    notes = [f"Read {some([file.name for file in layout.files])}."]
+    if not by_path and any(map(parquet.holds_photos, layout.files)):
+        raise InputError(
+            f"{data}: its photos are stored inside the table, where they are not read. Save them "
+            "as files under the names that it gives, and point --images at their folder."
+        )
+    if not (by_path or missing):
+        raise InputError(f"{data}: holds no captions. Check that it is the right file.")
     if uncaptioned:
         notes.append(
             f"Left out {len(uncaptioned):,} image(s) with no caption: {some(uncaptioned)}."
@@ -98,7 +128,7 @@ def load_dataset(
         groups.setdefault(entry.split, []).append(example)
     if layout.split_lists and len(groups) > 1 and (unlisted := groups.pop(None, None)):
         notes.append(f"Left out {len(unlisted):,} photo(s) that are in no split list.")
-    return complete_splits(data, groups, notes, "image", split_seed, not_held_out)
+    return Unsplit(data, groups, notes, "image")
 
 
 def _merge(first: Entry, entry: Entry) -> None:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqcritic.errors import InputError
 from seqcritic.formats.conllu import conllu_text
 from seqcritic.formats.example import Example, Id
-from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
+from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, Task
 from seqcritic.formats.writing import text_writer
 
 Row = dict[str, Any]
@@ -26,10 +27,7 @@ class Generated:
     task: Task
     rows: list[Row]  # As a table or JSON would hold them.
     examples: list[Example]  # The input of each row.
-
-    @property
-    def texts(self) -> list[str]:
-        return [row[row_keys(self.task)[1]] for row in self.rows]
+    texts: list[str]  # And its output.
 
     def plain_text(self) -> str:
         return plain_text(self.examples, self.texts, self.task)
@@ -52,9 +50,34 @@ def row_keys(task: Task) -> tuple[str, str]:
     return ("image_id", "caption") if task is CAPTIONS else ("id", "output")
 
 
+def example_rows(examples: Sequence[Example], outputs: Sequence[str], task: Task) -> list[Row]:
+    """A text's row holds its source too, since a row's number says little of which input it is."""
+    rows = rows_of([example.id for example in examples], outputs, task)
+    if task is not TEXT:
+        return rows
+    return [row | {"source": e.text} for row, e in zip(rows, examples, strict=True)]
+
+
 def rows_of(ids: Sequence[Id], outputs: Sequence[str], task: Task = CAPTIONS) -> list[Row]:
     keys = row_keys(task)
     return [dict(zip(keys, pair, strict=True)) for pair in zip(ids, outputs, strict=True)]
+
+
+def check_output_column(name: str | None, path: Path | None) -> None:
+    if name and not (path and path.suffix.lower() in ROW_SUFFIXES):
+        raise InputError(
+            "--output names the outputs' column in a .csv, .json or .jsonl file, and none is "
+            "being written. Name such a file, or leave it out."
+        )
+    if name in ("id", "image_id", "source", "rank", "score", "log_prob"):
+        raise InputError(f"--output: the column {name} holds something else. Choose another name.")
+
+
+def with_output_column(rows: list[Row], task: Task, name: str | None) -> list[Row]:
+    usual = row_keys(task)[1]
+    return (
+        [{name if key == usual else key: row[key] for key in row} for row in rows] if name else rows
+    )
 
 
 def plain_text(examples: Sequence[Example], outputs: Sequence[str], task: Task) -> str:
@@ -78,7 +101,9 @@ def row_writer(path: Path) -> Iterator[Callable[[Sequence[Row]], None]]:
         nonlocal count
         for row in rows:
             if suffix == ".csv":
-                csv.writer(file).writerows([*[row] * (not count), map(_cell, row.values())])
+                csv.writer(file).writerows(
+                    [*[map(_cell, row)] * (not count), map(_cell, row.values())]
+                )
             else:
                 # ASCII escapes, because COCO's own loader opens files in the platform's encoding.
                 line = json.dumps(row)

@@ -6,17 +6,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats.captions import Columns, checked_text
-from seqcritic.formats.example import Example
+from seqcritic.formats.columns import Columns
+from seqcritic.formats.encodings import Encoding
+from seqcritic.formats.example import Example, row_id
 from seqcritic.formats.files import TextFile, unzipped
+from seqcritic.formats.layouts import unreferenced_split
+from seqcritic.formats.lines import keyed_lines, matching_lines
 from seqcritic.formats.splits import Groups, split_of
 
 MAX_WORDS = 500  # In a sentence to order or parse, whose output cannot be cut short.
 
 
-def files_by_suffix(data: Path) -> dict[str, list[Path]]:
-    """`train.de.gz` is under `de`. A file brings along the others of its name, or of its splits."""
-    whole, stem, split = data.is_dir(), unzipped(data).stem, split_of_file(data)
+def files_by_suffix(data: Path, alone: bool = False) -> dict[str, list[Path]]:
+    """`train.de.gz` is under `de`. A file brings the others of its name, and of its splits."""
+    whole, stem, split = data.is_dir(), unzipped(data).stem, not alone and split_of_file(data)
     found = defaultdict(list)
     for path in sorted((data if whole else data.parent).glob("[!.]*.*")):
         name = unzipped(path)
@@ -42,8 +45,10 @@ def one_for_each_split(files: Sequence[Path], notes: list[str]) -> dict[str | No
     return {split: paths[0] for split, paths in by_split.items()}
 
 
-def read_parallel(data: Path, columns: Columns, encoding: str, notes: list[str]) -> Groups:
-    found = files_by_suffix(data)
+def read_parallel(
+    data: Path, columns: Columns, encoding: Encoding, notes: list[str], alone: bool = False
+) -> Groups:
+    found = files_by_suffix(data, alone)
     wanted = [name.lower().lstrip(".") for name in (columns.source or "", *columns.targets)]
     if len(set(wanted)) < max(len(wanted), 2) or not set(wanted) <= found.keys() - {""}:
         raise InputError(
@@ -58,35 +63,32 @@ def read_parallel(data: Path, columns: Columns, encoding: str, notes: list[str])
     for split, path in one_for_each_split(sources, notes).items():
         stem = unzipped(path).stem
         targets = [[p for p in found[name] if unzipped(p).stem == stem][:1] for name in wanted[1:]]
+        if not any(targets) and split not in (None, "train"):
+            notes.append(unreferenced_split(path))
+            continue
         if not any(targets):
             raise InputError(f"{path}: there is no {stem}.{wanted[1]} to go with it. Add that.")
         files = [TextFile(p, encoding) for p in (path, *(p for paths in targets for p in paths))]
+        lines = _without_ids(matching_lines(files), path, notes)
         groups[split] = [
-            Example(_id(split, n), source, tuple(filter(None, texts)) or ("",), f"{path}:{n}")
-            for n, (source, *texts) in enumerate(zip(*matching_lines(files), strict=True), 1)
+            Example(row_id(split, n), source, tuple(filter(None, texts)) or ("",), f"{path}:{n}")
+            for n, (source, *texts) in enumerate(zip(*lines, strict=True), 1)
         ]
         read += [file.path.name for file in files]
     notes.insert(0, f"Read {some(read, 8)}.")
     return groups
 
 
-def matching_lines(files: Sequence[TextFile]) -> list[list[str]]:
-    # Empty lines past the end of every file's text are an editor's, not items.
-    count = max(len(file.lines) for file in files)
-    while count and not any("".join(file.lines[count - 1 : count]).strip() for file in files):
-        count -= 1
-    if short := [file for file in files if len(file.lines) < count]:
-        one, other = files[0], max(files, key=lambda f: len(f.lines))
-        other = other if short[0] is one else short[0]
-        raise InputError(
-            f"{one.path} has {len(one.lines):,} lines and {other.path} has "
-            f"{len(other.lines):,}. They must match line for line."
-        )
-    return [checked_lines(file)[:count] for file in files]
-
-
-def checked_lines(file: TextFile) -> list[str]:
-    return [checked_text(line, f"{file.path}:{n}") for n, line in enumerate(file.lines, 1)]
+def _without_ids(columns: list[list[str]], path: Path, notes: list[str]) -> list[list[str]]:
+    """Where every line of every file opens with the same id, that is no part of the text."""
+    first = keyed_lines(columns[0])
+    if not first or len(first) < len(columns[0]):
+        return columns
+    keyed = [keyed_lines(lines) or {} for lines in columns]
+    if any(list(own) != list(first) for own in keyed):
+        return columns
+    notes.append(f"{path.name}: each line opens with an id, which is not read as text.")
+    return [list(own.values()) for own in keyed]
 
 
 def read_by_split(
@@ -97,7 +99,7 @@ def read_by_split(
     return {split: read(path, split) for split, path in chosen.items()}
 
 
-def read_sentences(data: Path, encoding: str, notes: list[str]) -> Groups:
+def read_sentences(data: Path, encoding: Encoding, notes: list[str]) -> Groups:
     """Each sentence is the reference for its own words, shuffled."""
 
     def read(path: Path, split: str | None) -> list[Example]:
@@ -108,7 +110,7 @@ def read_sentences(data: Path, encoding: str, notes: list[str]) -> Groups:
             # Seeded by the words alone, so that the shuffle holds no trace of their order.
             random.Random(" ".join(shuffled)).shuffle(shuffled)
             place = f"{path}:{number}"
-            examples.append(Example(_id(split, number), " ".join(shuffled), (sentence,), place))
+            examples.append(Example(row_id(split, number), " ".join(shuffled), (sentence,), place))
         return examples
 
     suffix = unzipped(data).suffix[1:].lower() if data.is_file() else "txt"
@@ -128,7 +130,3 @@ def check_words(examples: Sequence[Example]) -> None:
 
 def split_of_file(path: Path) -> str | None:
     return split_of(Path(unzipped(path).stem))
-
-
-def _id(split: str | None, number: int) -> str | int:
-    return f"{split}-{number}" if split else number

@@ -2,22 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from seqcritic.errors import InputError, some
-from seqcritic.formats.captions import (
-    CAPTION_COLUMNS,
-    IMAGE_COLUMNS,
-    Columns,
-    checked_text,
-    read_records,
-)
+from seqcritic.errors import BadRow, InputError, some
+from seqcritic.formats.cells import identifier
+from seqcritic.formats.columns import IMAGES, SOURCES, Columns, column_key, numbered, undecided
+from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.outputs import unguarded
-from seqcritic.formats.pairs import SOURCE_COLUMNS
+from seqcritic.formats.pairs import input_of
+from seqcritic.formats.results import output_of
+from seqcritic.formats.rows import Row, Table, no_table, open_table
 from seqcritic.formats.study import is_study, open_study, rating_rows
 
 RATING_COLUMNS = ("rating", "score", "stars", "grade", "good", "label", "vote")
@@ -62,10 +61,17 @@ class Rated:
 
 
 def read_ratings(
-    path: Path, photos: bool, scale: str | None = None, encoding: str = "utf-8"
-) -> tuple[list[Rated], str]:
-    """The inputs, which are `photos` or texts, and a note of what was read."""
-    votes, stated, called = _votes(path, photos, encoding)
+    path: Path,
+    photos: bool,
+    scale: str | None = None,
+    encoding: Encoding = "utf-8",
+    output: str | None = None,  # The column of the rated texts.
+    column: str | None = None,  # That of their ratings.
+) -> tuple[list[Rated], list[str]]:
+    """The inputs, which are `photos` or texts, and notes of what was read."""
+    file = TextFile(path, encoding)
+    columns = Columns(usual_sources=IMAGES if photos else SOURCES, source_option=None)
+    votes, stated, called = _votes(file, columns.for_outputs(output), column)
     if not any(vote.text for vote in votes):
         raise InputError(f"{path}: holds no ratings of any text. Check that it is the right file.")
     asked = parse_scale(scale, "--rating-scale") if scale else None
@@ -88,7 +94,7 @@ def read_ratings(
         f"Read {sum(vote.weight for vote in votes):,.0f} rating(s) of {outputs:,} output(s) for "
         f"{len(inputs):,} input(s) from {path.name}, as {called or _shown((low, high))}."
     )
-    return list(inputs.values()), note
+    return list(inputs.values()), [*file.notes, note]
 
 
 def parse_scale(text: str, place: str) -> Scale:
@@ -115,60 +121,80 @@ def _guess_scale(path: Path, votes: Sequence[Vote]) -> Scale:
     )
 
 
-def _votes(path: Path, photos: bool, encoding: str) -> tuple[list[Vote], Scale | None, str | None]:
-    """With the scale, if the file states it, and what to call that."""
-    columns = Columns(
-        usual_sources=IMAGE_COLUMNS if photos else SOURCE_COLUMNS,
-        usual_targets=(*CAPTION_COLUMNS, "translation", "hypothesis", "target"),
-        remedy="Rename them.",
-    )
-    if is_study(path):
-        with open_study(path) as study:
-            return _from_rows(((str(path), row) for row in rating_rows(study)), columns, False)
-    file = TextFile(path, encoding)
-    if (rows := read_records(file, columns)) is None:
-        if photos and _FLICKR_ROW.fullmatch(next(file.numbered_lines(), (0, ""))[1]):
-            return _flickr(file)
-        raise columns.no_header(file)
-    return _from_rows(rows, columns, file.suffix == ".csv")
-
-
-def _from_rows(
-    rows: Iterator[tuple[str, dict[str, Any]]], columns: Columns, spreadsheet: bool
+def _votes(
+    file: TextFile, columns: Columns, column: str | None
 ) -> tuple[list[Vote], Scale | None, str | None]:
-    votes, scales, kinds = [], set(), set()
-    for place, row in rows:
-        source, texts, others = columns.layout(tuple(row), place)
-        # rating_1 … rating_3 are three raters' columns.
-        named = (
-            [n for k, n in others.items() if re.fullmatch(rf"{w}s?_?\d*", k)]
-            for w in RATING_COLUMNS
-        )
-        if not (found := next(filter(None, named), None)) or len(texts) > 1:
+    """With the scale, if the file states it, and what to call that."""
+    if is_study(file.path):
+        with open_study(file.path) as study:
+            rows = ((str(file.path), row) for row in rating_rows(study))
+            return _from_table(Table(file, columns, rows), column)
+    if table := open_table(file, columns):
+        return _from_table(table, column)
+    first = next(file.numbered_lines(), (0, ""))[1]
+    if columns.usual_sources is IMAGES and _FLICKR_ROW.fullmatch(first):
+        if column or columns.named:
             raise InputError(
-                f"{place}: expected one caption column and a rating column, found "
-                f"{some(list(row), 12)}. Rename them."
+                f"{file.path} has no header, and its layout is known. Name no columns."
             )
-        name, text = ("" if row[key] is None else str(row[key]) for key in (source, texts[0]))
-        if "scale" in others:
-            scales.add(parse_scale(str(row[others["scale"]]), place))
-            name, text = (unguarded(cell) if spreadsheet else cell for cell in (name, text))
-        name, text = checked_text(name, place), checked_text(text, place)
-        cells = [
-            c for key in found for c in (row[key] if isinstance(row[key], list) else [row[key]])
-        ]
+        return _flickr(file)
+    raise no_table(file, columns)
+
+
+def _from_table(table: Table, column: str | None) -> tuple[list[Vote], Scale | None, str | None]:
+    scales, kinds, read = set[Scale](), set[bool](), dict[str, None]()
+
+    def parse(row: Row) -> list[Vote]:
+        place, found = row.place, _rating_columns(row, column)
+        name = (
+            input_of(row, 0).text
+            if table.columns.usual_sources is SOURCES
+            else str(identifier(row.cells, row.chosen.sources[0], place))
+        )
+        text = output_of(row)
+        if scale := row.chosen.others.get("scale"):
+            scales.add(parse_scale(str(row.cells[scale]), place))
+            name, text = (unguarded(c) if table.file.suffix == ".csv" else c for c in (name, text))
+        lists = (row.cells[key] for key in found)
+        cells = [cell for own in lists for cell in (own if isinstance(own, list) else [own])]
         if not name or not (cells := [cell for cell in cells if cell not in ("", None)]):
-            raise InputError(
+            raise BadRow(
                 f"{place}: the input or the rating is empty. Fill it in, or delete the row."
             )
-        for cell in cells:
-            kinds.add(str(cell).strip().lower() in WORDS)
-            votes.append(Vote(name, text, _value(cell, place), place))
+        votes = [Vote(name, text, _value(cell, place), place) for cell in cells]
+        kinds.update(str(cell).strip().lower() in WORDS for cell in cells)
+        read.update(dict.fromkeys(found))
         if len(kinds) > 1 or len(scales) > 1:
             raise InputError(f"{place}: this rating is on another scale than those above. Use one.")
+        return votes
+
+    votes = [vote for own in table.read(parse, lenient=True) for vote in own]
+    table.file.note(f"read ratings from {some(list(read))}.")
     if True in kinds:
         return votes, (0, 1), "yes or no"
     return votes, next(iter(scales), None), None
+
+
+def _rating_columns(row: Row, column: str | None) -> list[str]:
+    found = _rating_families(tuple(row.chosen.others.values()), column)
+    if len(found) > 1:
+        raise undecided(row.place, "ratings", [own[0] for own in found], "--rating-column")
+    if not found:
+        raise BadRow(
+            f"{row.place}: expected the column {column or 'rating'}, found "
+            f"{some(list(row.cells), 12)}. Name the right one with --rating-column."
+        )
+    return found[0]
+
+
+@lru_cache(maxsize=16)
+def _rating_families(names: tuple[str, ...], column: str | None) -> list[list[str]]:
+    """rating_1 … rating_3 are three raters' columns."""
+    words = [column_key(column)] if column else RATING_COLUMNS
+    if not column and {"rank", "log_prob"} <= set(names):  # There, `score` is our search's own.
+        names = tuple(name for name in names if name != "score")
+    exact = [[name] for name in names if column and column_key(name) in words]
+    return exact or [own for word in words if (own := numbered(word, names))]
 
 
 def _value(cell: object, place: str) -> float:
@@ -178,7 +204,7 @@ def _value(cell: object, place: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"{place}: {text[:40]!r} is not a rating. Write a number, yes or no.")
+        raise BadRow(f"{place}: {text[:40]!r} is not a rating. Write a number, yes or no.")
     return value
 
 

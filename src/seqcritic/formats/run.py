@@ -15,7 +15,8 @@ from seqcritic.formats.outputs import row_keys
 from seqcritic.formats.tasks import CAPTIONS, TASKS, Task
 from seqcritic.formats.writing import PARTIAL, replacing, write_json, write_text, writing
 
-FORMAT = 3
+FORMAT = 4
+LAST = "@last"  # After a stage's name: its last weights, in the place of the chosen ones.
 
 
 class RunFolder:
@@ -36,7 +37,8 @@ class RunFolder:
         self.report_file = self.path / "report.html"
 
     def weights_file(self, stage: str) -> Path:
-        return self.path / "stages" / stage / "weights.safetensors"
+        name = "last" if stage.endswith(LAST) else "weights"
+        return self.path / "stages" / stage.removesuffix(LAST) / f"{name}.safetensors"
 
     def checkpoint_file(self, stage: str) -> Path:
         return self.path / "stages" / stage / "checkpoint.safetensors"
@@ -57,6 +59,8 @@ class RunFolder:
         if not self.is_started:
             raise InputError(f"{self.path} is not a run. Give the folder that train --out made.")
         header: dict[str, Any] = self.read(self.header_file)
+        if header.get("format") == 3:
+            header = _from_format_3(header)
         if header.get("format") != FORMAT:
             raise InputError(
                 f"{self.path} has run format {header.get('format')}, and this version of "
@@ -77,6 +81,11 @@ class RunFolder:
     def read(self, file: Path) -> Any:
         with self.whole(file):
             return json.loads(file.read_bytes())
+
+    @property
+    def first_format(self) -> int:
+        """That in which it was begun."""
+        return self.header()["first_format"] if self.is_started else FORMAT
 
     def task(self) -> Task:
         return TASKS[self.header()["task"]]
@@ -179,6 +188,12 @@ class RunFolder:
             self.log_file.open("a", encoding="utf-8", newline="\n") as file,
         ):
             file.write(json.dumps(record) + "\n")
+
+
+def _from_format_3(header: dict[str, Any]) -> dict[str, Any]:
+    """Such a run keeps the items, the splits, the goals and the vocabulary that it began with."""
+    data = header["data"] | {"separate_rows": True, "format": 3}
+    return header | {"format": 4, "first_format": 3, "data": data}
 
 
 def split_stage(typed: str | Path) -> tuple[str, str | None]:

@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from seqcritic.errors import InputError
+from seqcritic.formats.cache import cache_folder
+from seqcritic.formats.photos import digest
 from seqcritic.formats.run import RunFolder
 from seqcritic.formats.study import is_study
+
+MOST_NOTED = 100_000  # Past this, the list starts anew.
 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
@@ -24,3 +29,27 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) ->
     folder = next(parent for parent in whole.parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}: {folder} is no folder that you can write to.")
+
+
+def check_replaceable(path: Path) -> None:
+    """Nothing tells references from outputs, so we replace only what we wrote ourselves."""
+    if path.is_file() and path.stat().st_size and digest(path).hex() not in _written():
+        raise InputError(
+            f"{path} exists, and is not as seqcritic wrote it: it may hold references. Write to "
+            "another name, or delete it first."
+        )
+
+
+def note_written(path: Path) -> None:
+    with suppress(OSError):  # Without a cache, the next command asks.
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        known = _written()
+        with (cache_folder() / "written.txt").open("a" if len(known) < MOST_NOTED else "w") as file:
+            file.write(f"{digest(path).hex()}\n")
+
+
+def _written() -> list[str]:
+    try:
+        return (cache_folder() / "written.txt").read_text("ascii", "replace").split()
+    except OSError:
+        return []

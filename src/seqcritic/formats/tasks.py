@@ -17,7 +17,7 @@ class Task:
 
 
 CAPTIONS = Task("captions", "captions", CAPTION_METRICS, "cider-d", "image", ".json")
-TEXT = Task("text", "translation", ("sacrebleu", "chrf"), "sacrebleu", "pair", ".txt")
+TEXT = Task("text", "translation", ("sacrebleu", "chrf"), "sacrebleu", "input", ".txt")
 WORD_ORDERING = Task(
     "word-ordering", "word-ordering", ("sacrebleu",), "sacrebleu", "sentence", ".txt", True
 )

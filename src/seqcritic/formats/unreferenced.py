@@ -1,63 +1,67 @@
 """Inputs with no references, for a reward that needs none: prompts, or photos alone."""
 
-from collections.abc import Collection
+from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from seqcritic.errors import InputError, NoReferences, some
-from seqcritic.formats.captions import Columns, checked_text, read_records, split_named
-from seqcritic.formats.example import Example, Id
+from seqcritic.errors import InputError, NoReferences
+from seqcritic.formats.cells import identifier
+from seqcritic.formats.columns import WHOLE_LINE
+from seqcritic.formats.example import Example, row_id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.inputs import read_photos
-from seqcritic.formats.layouts import find_layout
-from seqcritic.formats.pairs import for_text
+from seqcritic.formats.layouts import USUAL, Reading, find_layout
+from seqcritic.formats.pairs import input_of
 from seqcritic.formats.photos import PhotoFinder
-from seqcritic.formats.splits import Dataset, Groups, complete_splits, split_of
+from seqcritic.formats.rows import Row, Table, no_table, open_table
+from seqcritic.formats.splits import Groups, Unsplit, split_of
 from seqcritic.formats.tasks import CAPTIONS, Task
 
 
-def load_unreferenced(
-    data: Path,
-    task: Task,
-    images: Path | None,
-    source: str | None,
-    *,
-    encoding: str = "utf-8",
-    split_seed: int = 0,
-    not_held_out: Collection[Id] = (),
-) -> Dataset:
+def read_unreferenced(
+    data: Path, task: Task, reading: Reading = USUAL, images: Path | None = None
+) -> Unsplit:
     """A table with a column of inputs, a .txt file with one on each line, or a folder of photos."""
     groups: Groups = {}
     try:
-        layout = find_layout(data)
+        layout = find_layout(data, reading)
     except NoReferences:
         if task is not CAPTIONS:
             raise
-        for example in read_photos([data], images, encoding):
+        for example in read_photos([data], images, reading):
             groups.setdefault(split_of(example.photo.parent.relative_to(data)), []).append(example)
-        notes = [f"Read the photos in {data}, with no references."]
-        return complete_splits(data, groups, notes, task.item, split_seed, not_held_out)
+        return Unsplit(data, groups, [f"Read the photos in {data}, with no references."], task.item)
 
-    columns = Columns(source, alone=True)
-    columns = columns if task is CAPTIONS else for_text(columns)
-    finder = PhotoFinder(images or layout.root)
+    finder, notes = PhotoFinder(images or layout.root), list(layout.notes)
+    counts: Counter[str | None] = Counter()
+
+    def parse(row: Row, near: Path, split: str | None) -> tuple[str | None, Example]:
+        counts[split] += 1  # On through a split's shards.
+        if task is not CAPTIONS:
+            return row.split or split, input_of(row, row_id(split, counts[split]))
+        name = str(identifier(row.cells, row.chosen.sources[0], row.place))
+        if not (photo := finder.find(name, row.place, near)):
+            raise InputError(f"{row.place}: no photo {name} in {finder.folder}. Use --images.")
+        return row.split or split, Example(name, photo, (), row.place, row.other_cells)
+
     for path, of_file in layout.files.items():
-        file = TextFile(path, encoding)
-        lines = ((f"{path}:{n}", {columns.usual_sources[0]: t}) for n, t in file.numbered_lines())
-        # Excel saves "Unicode text" as .txt, with tabs.
-        plain = file.suffix == ".txt" and not source and "\t" not in "".join(file.lines[:30])
-        rows = lines if plain else read_records(file, columns)
-        if rows is None:
-            raise columns.no_header(file)
-        for number, (place, row) in enumerate(rows, 1):
-            name, _, others = columns.layout(tuple(row), place)
-            text = checked_text(str(row[name] or ""), place)
-            split = split_named(row[others["split"]], place) if "split" in others else of_file
-            extra = {column: row[column] for column in others.values()}
-            example = Example(f"{of_file}-{number}" if of_file else number, text, (), place, extra)
-            if task is CAPTIONS:
-                if not (photo := finder.find(text, place, path.parent)):
-                    raise InputError(f"{place}: no photo {text} in {finder.folder}. Use --images.")
-                example = Example(text, photo, (), place, extra)
+        table = _table(TextFile(path, reading.encoding, notes), task, reading)
+        for split, example in table.read(partial(parse, near=path.parent, split=of_file), True):
             groups.setdefault(split, []).append(example)
-    notes = [f"Read {some([path.name for path in layout.files])}, with no references."]
-    return complete_splits(data, groups, notes, task.item, split_seed, not_held_out)
+    return Unsplit(data, groups, [*notes, "The data has no references."], task.item)
+
+
+def _table(file: TextFile, task: Task, reading: Reading) -> Table:
+    columns = replace(reading.columns, needs_target=False)
+    columns = replace(columns if task is CAPTIONS else columns.for_text(), usual_targets=())
+    # Excel saves "Unicode text" as .txt, with tabs.
+    plain = file.suffix == ".txt" and not columns.source and "\t" not in "".join(file.lines[:30])
+    if plain or columns.source == WHOLE_LINE:
+        rows = ((f"{file.path}:{n}", {WHOLE_LINE: text}) for n, text in file.numbered_lines())
+        return Table(
+            file, replace(columns, source=WHOLE_LINE), rows, "read an input from each line."
+        )
+    if not (table := open_table(file, columns)):
+        raise no_table(file, columns)
+    return table

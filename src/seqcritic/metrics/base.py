@@ -55,6 +55,11 @@ class Metric:
     """Built once from references. Statistics add up, so any subset of items can be scored."""
 
     settings = ""  # What it adds to a signature.
+    reads_references = True  # A user's function shows that only once it has been called.
+
+    def for_candidates(self, owners: Ints) -> "Metric":
+        """Where its references are candidates, each an item, for the inputs `owners`."""
+        return self
 
     def against(self, references: References) -> "Metric | None":
         """The same metric for other references; None if it needs the whole of its own."""

@@ -1,5 +1,6 @@
 """What the caption tokenizer takes each Unicode character for."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -76,6 +77,16 @@ _NAMED = frozenset("‘’‚‛“”„‟‹›«»‐‑–—―…¢£¤�
 
 _WINDOWS_1252 = dict(zip("\x80\x91\x92\x93\x94\x96\x97", "€‘’“”–—", strict=True))
 _WIDE_PUNCTUATION = dict(zip("。、・｡､･｢｣｟｠～", '.,-.,-""()~', strict=True))
+
+
+_UNSPACED = re.compile(f"[{''.join(f'{chr(a)}-{chr(b)}' for a, b in _UNSPACED_BLOCKS)}]")
+
+
+def unspaced_part(text: str) -> list[str]:
+    """Its characters of scripts without spaces, if they outnumber its other words."""
+    found = [] if text.isascii() else _UNSPACED.findall(text)
+    others = re.findall(r"\w+", _UNSPACED.sub(" ", text)) if found else ()
+    return found if len(found) > len(others) else []
 
 
 def is_unspaced(token: str) -> bool:

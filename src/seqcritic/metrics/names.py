@@ -43,6 +43,15 @@ _ALIASES = {
 }
 
 
+def with_tokenizer(tokenize: str | None, names: Iterable[str | None] | None = None) -> Factories:
+    """sacreBLEU with this tokenizer. Given the metrics' `names`, it must be among them."""
+    if tokenize and names is not None and "sacrebleu" not in names:
+        raise InputError(
+            "Only sacrebleu reads --tokenize. Add it to the metrics, or leave that out."
+        )
+    return {"sacrebleu": partial(SacreBleu, tokenize=tokenize)}
+
+
 def is_own(name: str) -> bool:
     """A user's function, as module:function."""
     return ":" in name

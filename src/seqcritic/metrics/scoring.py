@@ -65,8 +65,8 @@ class Scorer:
             )
             self.notes.append(
                 f"This CIDEr-D {verdict}: it weighs words by how rare they are in a corpus, and "
-                f"{documents} item(s) are too few to tell. With score, take --frequencies from a "
-                "run or a larger file of references."
+                f"{documents} item(s) are too few to tell. The score command can take them "
+                "from a run, or from a larger file of references (score --frequencies)."
             )
         counts = sorted({min(map(len, references)), max(map(len, references))})
         parts = [

@@ -5,9 +5,10 @@ bits, two of a corpus's n-grams are as good as certain to differ. Runs store the
 changing them changes the run format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -21,8 +22,15 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Table = NDArray[np.int32]
 
-# Kernels allocate nothing, so they can do without reference counting, which triples their time.
-kernel = njit(cache=True, _nrt=False, error_model="numpy")
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+
+def kernel(function: Kernel) -> Kernel:
+    # Kernels allocate nothing, so they can do without reference counting, which triples their time.
+    compiled = njit(_nrt=False, error_model="numpy")(function)
+    with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.
+        compiled.enable_caching()
+    return compiled
 
 
 class Ngrams(NamedTuple):

@@ -1,24 +1,33 @@
 """sacreBLEU's BLEU and chrF, with its defaults and its tokenizers, on our compiled counting."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal, get_args
 
 import numpy as np
 
+from seqcritic.errors import InputError
 from seqcritic.metrics.base import Metric, References, Texts
 from seqcritic.metrics.bleu import Bleu, brevity_penalty, halving_log_precisions
+from seqcritic.metrics.characters import unspaced_part
 from seqcritic.metrics.pairs import Pairs, f_score, ratio
 from seqcritic.metrics.sentences import ORDERS, Floats, Ints
-from seqcritic.metrics.tokenizer import is_unspaced
 
 CHRF_ORDERS = 6
 
+Tokenize = Literal["13a", "intl", "zh", "char", "none"]  # Those that need nothing more installed.
+
 
 class SacreBleu(Bleu):
-    def __init__(self, references: References) -> None:
+    def __init__(self, references: References, tokenize: str | None = None) -> None:
         from sacrebleu import BLEU
 
         super().__init__(references)
-        name = _tokenizer_for(references.texts)
+        name = tokenize or tokenizer_for(references.texts.texts)
+        if name not in get_args(Tokenize):
+            raise InputError(
+                f"Unknown tokenizer {name!r}. Use one of {', '.join(get_args(Tokenize))}."
+            )
         self.settings = f"sacrebleu:{name},mixed-case,exp"
         tokenizer = BLEU(tokenize=name).tokenizer
         # 13a pads its input with spaces and looks no further, so words can be remembered singly.
@@ -69,14 +78,13 @@ def _letters(text: str) -> list[str]:
     return list("".join(text.split()))
 
 
-def _tokenizer_for(references: Texts) -> str:
-    """13a would take a whole unsegmented sentence for one word."""
-    for text in references.texts:
-        unspaced = [] if text.isascii() else list(filter(is_unspaced, text))
-        if 2 * len(unspaced) > len(text):
-            return (
-                "zh"
-                if all("\u2e80" <= c <= "\u2fdf" or c >= "\u3400" for c in unspaced)
-                else "char"
-            )
-    return "13a"
+def tokenizer_for(references: Iterable[str]) -> Tokenize:
+    """By what most of them are written in: 13a would take an unsegmented sentence for one word."""
+    texts = unspaced = chinese = 0
+    for text in filter(None, references):
+        found = unspaced_part(text)
+        texts, unspaced = texts + 1, unspaced + bool(found)
+        chinese += bool(found) and all("\u2e80" <= c <= "\u3029" or c >= "\u3400" for c in found)
+    if 2 * unspaced <= texts:
+        return "13a"
+    return "zh" if 2 * chinese > unspaced else "char"

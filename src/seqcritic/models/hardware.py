@@ -1,6 +1,7 @@
 """Which device to compute on, and in which precision."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -27,7 +28,11 @@ class Hardware:
             device = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
         try:
             chosen = torch.zeros(1, device=device).device
-        except (RuntimeError, AssertionError):
+        except (RuntimeError, AssertionError) as error:
+            if "out of memory" in str(error):
+                raise InputError(
+                    f"The memory of {device} is full. Free some, or use cpu."
+                ) from None
             raise InputError(f"There is no device {device!r} here. Use auto or cpu.") from None
         fast = has_bf16(chosen)
         if precision == "bf16" and not fast:
@@ -44,6 +49,35 @@ class Hardware:
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def seed(self, seed: int) -> None:
+        """Of the CPU and this device. torch.manual_seed would reseed every other GPU too."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            state = torch.Generator(self.device).manual_seed(seed).get_state()
+            torch.get_device_module(self.device).set_rng_state(state, self.device)
+
+    def own_randomness(self) -> AbstractContextManager[Any]:
+        """Afterwards, the caller's generators are as they were."""
+        if self.device.type == "cpu":
+            return torch.random.fork_rng([])
+        return torch.random.fork_rng([self.device], device_type=self.device.type)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No TF32 and no autocast, whatever the caller has set: their rounding would hide a fault."""
+    backends: Any = torch.backends
+    kinds = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+    before = [kind.fp32_precision for kind in kinds]
+    try:
+        for kind in kinds:
+            kind.fp32_precision = "ieee"
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        for kind, precision in zip(kinds, before, strict=True):
+            kind.fp32_precision = precision
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -1,8 +1,12 @@
 """Finding and loading pretrained models: never a pickle, never remote code."""
 
 import hashlib
+import os
 import re
 import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +25,8 @@ _TEXT_FILES = [
     "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*.model", "*.spm",
     "*vocab.*", "merges.txt", "chat_template.*", "generation_config.json",
 ]  # fmt: skip
+
+_SWITCHES = threading.RLock()
 
 # A run is used from other working folders, so it keeps a folder's whole path.
 ModelName = Annotated[
@@ -56,6 +62,7 @@ class HubModel:
 
     def _download(self, revision: str | None) -> Path:
         from huggingface_hub import snapshot_download
+        from huggingface_hub.errors import GatedRepoError
         from huggingface_hub.utils.tqdm import tqdm
 
         class Patient(tqdm):
@@ -68,6 +75,11 @@ class HubModel:
             options: dict[str, Any] = {"allow_patterns": self._patterns, "tqdm_class": Patient}
             return Path(snapshot_download(self.name, revision=revision, **options))
         except Exception as error:  # The hub's client raises its HTTP library's errors as well.
+            if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+                raise self.unfit(
+                    f"it is gated. Accept its terms at https://huggingface.co/{self.name}, then "
+                    "log in with: hf auth login"
+                ) from None
             raise self.unusable(error) from None
 
     def copy_if_local(self, folder: Path) -> None:
@@ -91,13 +103,20 @@ class HubModel:
     def model(
         self, kind: str = "AutoModel", dtype: torch.dtype = torch.float32, **options: Any
     ) -> Any:
+        return with_our_linear(self.untouched_model(kind, dtype, **options))
+
+    def untouched_model(self, kind: str, dtype: torch.dtype, **options: Any) -> Any:
         options |= {"use_safetensors": True, "dtype": dtype, "output_loading_info": True}
+        # Kernels are code from the hub. A config.json may name one as an implementation.
+        options |= {
+            "use_kernels": False,
+            "attn_implementation": None,
+            "experts_implementation": None,
+        }
         model, loading = self._load(kind, **options)
         # transformers fills in missing weights at random. Only the pooler's go unused.
         if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
             raise self.unusable(f"it has no weights for {some(missing, 3)}.")
-        for module in model.modules():
-            module.__class__ = Linear if type(module) is torch.nn.Linear else type(module)
         return model.eval()
 
     # Pillow on every machine, so that pixels do not depend on what else is installed.
@@ -116,11 +135,10 @@ class HubModel:
         import transformers
         from safetensors import SafetensorError
 
-        transformers.logging.set_verbosity_error()  # It lists each weight that we do not use.
-        transformers.logging.disable_progress_bar()
         options |= {"trust_remote_code": False} if kind.startswith("Auto") else {}
         try:
-            return getattr(transformers, kind).from_pretrained(self.folder, **options)
+            with quietly():
+                return getattr(transformers, kind).from_pretrained(self.folder, **options)
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             if "trust_remote_code" in str(error):
                 raise self.unfit("it needs code of its own, and that is never run.") from None
@@ -136,6 +154,34 @@ class HubModel:
 
     def unfit(self, cause: str) -> InputError:
         return InputError(f"Cannot use the model {self.name!r}: {cause}")
+
+
+def with_our_linear(model: Any) -> Any:
+    for module in model.modules():
+        module.__class__ = Linear if type(module) is torch.nn.Linear else type(module)
+    return model
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """transformers lists each weight that we do not use, and some of its layers fetch kernels as
+    they are built. Its switches are the whole process's, so the caller gets them back."""
+    from transformers import logging
+
+    with _SWITCHES:
+        verbosity, kernels = logging.get_verbosity(), os.environ.get("USE_HUB_KERNELS")
+        hook = logging.set_tqdm_hook(
+            lambda bar, given, keys: bar(*given, **keys | {"disable": True})
+        )
+        logging.set_verbosity_error()
+        os.environ["USE_HUB_KERNELS"] = "NO"
+        try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
+            logging.set_tqdm_hook(hook)
+            del os.environ["USE_HUB_KERNELS"]
+            os.environ.update({} if kernels is None else {"USE_HUB_KERNELS": kernels})
 
 
 def prepare_photos(processor: Any, **inputs: Any) -> Any:

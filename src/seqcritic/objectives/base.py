@@ -1,11 +1,12 @@
 """The objective seam: a training method is a source of losses for a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch
+from seqcritic.formats.example import Example
 from seqcritic.models.policy import Policy
 from seqcritic.team import ALONE, Team
 
@@ -16,6 +17,7 @@ class Progress:
     seed: tuple[int, ...] | None = None  # This step's own; None draws from torch's generator.
     micro_batch: int | None = None  # Inputs in one pass through the model.
     team: Team = ALONE  # The other processes hold the rest of this step's inputs.
+    examples: Sequence[Example] = ()  # All of those, where there are other processes.
 
     def parts(self, policy: Policy, batch: Batch) -> list[Batch]:
         size = self.micro_batch or len(batch)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from seqcritic.data.batches import Sequences
 from seqcritic.models.policy import Forced
-from seqcritic.objectives.rollout import Rollout, rewards_of
+from seqcritic.objectives.rollout import Rollout, Search
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.search.beam import beam_search
 from seqcritic.search.frontier import Hypotheses, check_finite
@@ -28,6 +29,10 @@ class Baseline(nn.Module):
     def begin(self, rewards: Tensor) -> None:
         """Of all the step's samples, from every micro-batch and process: [rows], on the CPU."""
 
+    def search(self, search: Search) -> Sequences | None:
+        """An output for each input, if it wants their rewards."""
+        return None
+
     def forward(self, rollout: Rollout) -> Estimate:
         raise NotImplementedError
 
@@ -37,23 +42,29 @@ class NoBaseline(Baseline):
         return Estimate(rollout.rewards.new_zeros(1, 1, 1))
 
 
-class Greedy(Baseline):
+class Searching(Baseline):
+    def forward(self, rollout: Rollout) -> Estimate:
+        assert rollout.searched is not None
+        return Estimate(rollout.searched.to(rollout.rewards).view(-1, 1, 1))
+
+
+class Greedy(Searching):
     """The reward of the greedy output: self-critical training proper (Rennie et al., 2017)."""
 
-    def forward(self, rollout: Rollout) -> Estimate:
-        return _reward_of(greedy, rollout)
+    def search(self, search: Search) -> Sequences:
+        return _found_by(greedy, search)
 
 
-class Beam(Baseline):
+class Beam(Searching):
     """The reward of the beam-search output."""
 
     def __init__(self, size: Schedule | float = 3, length_penalty: float = 0.0) -> None:
         super().__init__()
         self.size, self.length_penalty = size, length_penalty
 
-    def forward(self, rollout: Rollout) -> Estimate:
-        size = round(value_at(self.size, rollout.progress.fraction))
-        return _reward_of(beam_search, rollout, beam_size=size, length_penalty=self.length_penalty)
+    def search(self, search: Search) -> Sequences:
+        size = round(value_at(self.size, search.progress.fraction))
+        return _found_by(beam_search, search, beam_size=size, length_penalty=self.length_penalty)
 
 
 class LeaveOneOut(Baseline):
@@ -124,18 +135,17 @@ class Critic(Baseline):
         return values.detach(), errors.sum(1) / mask.sum(1).clamp(min=1)
 
 
-def _reward_of(search: Callable[..., Hypotheses], rollout: Rollout, **options: float) -> Estimate:
-    found = search(
-        rollout.policy,
-        rollout.batch,
-        rollout.max_length,
-        constraints=rollout.constraints,
-        encoded=rollout.encoded,
+def _found_by(method: Callable[..., Hypotheses], search: Search, **options: float) -> Sequences:
+    found = method(
+        search.policy,
+        search.batch,
+        search.max_length,
+        constraints=search.constraints,
+        encoded=search.encoded,
         **options,
     )
     check_finite(found.scores)
-    rewards = rewards_of(found.sequences, rollout.policy, rollout.batch, rollout.reward)
-    return Estimate(rewards.to(rollout.rewards).view(-1, 1, 1))
+    return found.sequences
 
 
 def _check_others(samples: int) -> None:

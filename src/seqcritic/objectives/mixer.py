@@ -1,8 +1,10 @@
 """MIXER (Ranzato et al., 2016): cross-entropy on a reference's start, REINFORCE on the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
@@ -11,11 +13,18 @@ from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.baselines import Critic
 from seqcritic.objectives.cross_entropy import references_of, row_shares
 from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs, token_log_probs
-from seqcritic.objectives.rollout import rewards_of
+from seqcritic.objectives.rollout import rewarded_together, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
+from seqcritic.search.frontier import Hypotheses
 from seqcritic.search.sampling import complete
+
+
+class _Drawn(NamedTuple):
+    rows: Sequences  # One for each reference: its forced start, and then the sample.
+    going: Tensor  # [rows], False where the reference ended within the forced part
+    sampled: Hypotheses | None  # Those that went on.
 
 
 class Mixer(Objective):
@@ -40,39 +49,56 @@ class Mixer(Objective):
         self.forced, self.delta, self.forced_weight = forced, delta, forced_weight
         self.constraints = constraints
 
-    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
+    def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         split = int(value_at(self.forced, progress.fraction)) // self.delta * self.delta
         split = min(split, self.max_length or split)
         policy.train(False)  # The gradient must be that of the distribution that was sampled.
-        encoded, gold = policy.encode(batch), references_of(policy, batch)
+        for parts, encoded in rewarded_together(policy, batch, progress, self.reward):
+            drawn = [self._draw(policy, part, progress, encoded, split) for part in parts]
+            sampled = [each.rows[each.going] for each in drawn]
+            rewards = rewards_of(sampled, parts, policy, self.reward, progress)
+            for part, each, earned in zip(parts, drawn, rewards, strict=True):
+                own = policy.encode(part) if encoded is None else encoded
+                yield self._learn(policy, part, own, each, earned, split)
+
+    def _draw(
+        self, policy: Policy, batch: Batch, progress: Progress, encoded: Any, split: int
+    ) -> _Drawn:
+        gold = references_of(policy, batch)
         rows = Sequences(gold.tokens[:, :split], gold.lengths.clamp(max=split), gold.owners)
         # A reference that ends within the forced part gets cross-entropy alone.
         going = (gold.lengths > split) & (split != self.max_length)
-        if going.any():
-            drawn = complete(
-                policy,
-                batch,
-                rows[going],
-                self.max_length,
-                seed=progress.seed,
-                constraints=self.constraints,
-                encoded=encoded,
-            )
-            tokens = F.pad(rows.tokens, (0, drawn.sequences.tokens.size(1) - split))
-            tokens[going], rows.lengths[going] = drawn.sequences.tokens, drawn.sequences.lengths
-            rows = Sequences(tokens, rows.lengths, rows.owners)
+        if not going.any():
+            return _Drawn(rows, going, None)
+        drawn = complete(
+            policy,
+            batch,
+            rows[going],
+            self.max_length,
+            seed=progress.seed,
+            constraints=self.constraints,
+            encoded=encoded,
+        )
+        tokens = F.pad(rows.tokens, (0, drawn.sequences.tokens.size(1) - split))
+        tokens[going], rows.lengths[going] = drawn.sequences.tokens, drawn.sequences.lengths
+        return _Drawn(Sequences(tokens, rows.lengths, rows.owners), going, drawn)
 
+    def _learn(
+        self, policy: Policy, batch: Batch, encoded: Any, own: _Drawn, earned: Tensor, split: int
+    ) -> Chunk:
+        rows, going, drawn = own
         forced = policy.teacher_force(encoded, rows)
-        shares = row_shares(gold, forced.weight)
+        shares = row_shares(rows, forced.weight)
         given = rows.mask & (torch.arange(rows.tokens.size(1), device=batch.device) < split)
         loss, statistics = forced.hidden.new_zeros(()), {"forced": (float(split), 1.0)}
         if split:
             log_probs, _ = token_log_probs(forced, rows, where=given)
             loss = loss - self.forced_weight * (shares * log_probs.sum(1)).sum()
             statistics["cross_entropy"] = (-log_probs.sum().item(), int(given.sum()))
-        if count := int(going.sum()):
+        if drawn:
+            count = len(drawn.sequences)
             sampled, rewards = rows.mask & ~given, drawn.log_probs.new_zeros(len(rows))
-            rewards[going] = rewards_of(drawn.sequences, policy, batch, self.reward).to(rewards)
+            rewards[going] = earned.to(rewards)
             values, errors = self.critic.predict(forced, rewards, sampled)
             log_probs = sampled_log_probs(
                 policy, batch, forced, rows, self.constraints, where=sampled

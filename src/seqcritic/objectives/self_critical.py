@@ -1,6 +1,8 @@
 """REINFORCE with a baseline: raise the expected reward of the model's own samples."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import torch
@@ -11,17 +13,18 @@ from seqcritic.models.policy import Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.baselines import Baseline, LeaveOneOut
 from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs
-from seqcritic.objectives.rollout import Rollout, rewards_of
+from seqcritic.objectives.rollout import Rollout, Search, rewarded_together, rewards_of
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
-from seqcritic.search.frontier import searching
+from seqcritic.search.frontier import Hypotheses, searching
 from seqcritic.search.sampling import sample
 
 
 class _Drawn(NamedTuple):
     sequences: Sequences
     rewards: Tensor  # [inputs, samples], with the bonus and the penalty
+    searched: Tensor | None  # [inputs], of the baseline's own outputs
     statistics: dict[str, tuple[float, float]]
 
 
@@ -54,40 +57,66 @@ class SelfCritical(Objective):
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         # No dropout: the gradient must be that of the distribution that was sampled.
         policy.train(False)
-        parts = progress.parts(policy, batch)
-        if not self.baseline.reads_whole_batch:
-            yield from (self.chunk(policy, part, progress) for part in parts)
-            return
-        # Several encodings at once would defeat micro-batches, so those are made twice.
-        encoded = policy.encode(batch) if len(parts) == 1 else None
-        drawn = [self._draw(policy, part, progress, encoded) for part in parts]
-        own = torch.cat([each.rewards.flatten().cpu() for each in drawn])
-        self.baseline.begin(torch.cat(progress.team.gather(own)))
-        for part, each in zip(parts, drawn, strict=True):
-            yield self._learn(
-                policy, part, progress, policy.encode(part) if encoded is None else encoded, each
+        whole = self.baseline.reads_whole_batch
+        for parts, encoded in rewarded_together(policy, batch, progress, self.reward, whole):
+            drawn = self._draw(policy, parts, progress, encoded)
+            if whole:
+                own = torch.cat([each.rewards.flatten().cpu() for each in drawn])
+                self.baseline.begin(torch.cat(progress.team.gather(own)))
+            for part, each in zip(parts, drawn, strict=True):
+                yield self._learn(
+                    policy,
+                    part,
+                    progress,
+                    policy.encode(part) if encoded is None else encoded,
+                    each,
+                )
+
+    def _draw(
+        self, policy: Policy, parts: Sequence[Batch], progress: Progress, encoded: Any
+    ) -> list[_Drawn]:
+        sampled, searched = [], []
+        for part in parts:
+            with searching(policy):
+                own = policy.encode(part) if encoded is None else encoded
+            sampled.append(
+                sample(
+                    policy,
+                    part,
+                    self.max_length,
+                    samples=self.samples,
+                    temperature=value_at(self.temperature, progress.fraction),
+                    seed=progress.seed,
+                    constraints=self.constraints,
+                    encoded=own,
+                )
             )
-
-    def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
-        encoded = policy.encode(batch)
-        drawn = self._draw(policy, batch, progress, encoded)
-        return self._learn(policy, batch, progress, encoded, drawn)
-
-    def _draw(self, policy: Policy, batch: Batch, progress: Progress, encoded: Any) -> _Drawn:
-        temperature = value_at(self.temperature, progress.fraction)
-        drawn = sample(
-            policy,
-            batch,
-            self.max_length,
-            samples=self.samples,
-            temperature=temperature,
-            seed=progress.seed,
-            constraints=self.constraints,
-            encoded=encoded,
+            search = Search(policy, part, own, progress, self.max_length, self.constraints)
+            if (found := self.baseline.search(search)) is not None:
+                searched.append(found)
+        score = partial(
+            rewards_of, parts=parts, policy=policy, reward=self.reward, progress=progress
         )
+        earned = score([each.sequences for each in sampled])
+        each = zip_longest(parts, sampled, earned, score(searched) if searched else ())
+        return [self._shaped(*own, progress) for own in each]
+
+    def _shaped(
+        self,
+        batch: Batch,
+        drawn: Hypotheses,
+        earned: Tensor,
+        searched: Tensor | None,
+        progress: Progress,
+    ) -> _Drawn:
+        """With the entropy bonus and the KL penalty."""
+        temperature = value_at(self.temperature, progress.fraction)
         sequences, (start,) = drawn.sequences, self._start
-        rows, tokens = len(sequences), int(sequences.lengths.sum())
-        earned = rewards_of(sequences, policy, batch, self.reward).to(drawn.log_probs)
+        rows, tokens, earned = (
+            len(sequences),
+            int(sequences.lengths.sum()),
+            earned.to(drawn.log_probs),
+        )
         statistics: dict[str, tuple[float, float]] = {
             "reward": (100 * earned.sum().item(), rows),
             "entropy": (-drawn.log_probs.sum().item(), tokens),
@@ -107,19 +136,16 @@ class SelfCritical(Objective):
             drift = drawn.log_probs - at_start.sum(1)
             rewards = rewards - value_at(self.kl, progress.fraction) * drift
             statistics["kl"] = (drift.sum().item(), rows)
-        return _Drawn(sequences, rewards.view(len(batch), self.samples), statistics)
+        return _Drawn(sequences, rewards.view(len(batch), self.samples), searched, statistics)
 
     def _learn(
         self, policy: Policy, batch: Batch, progress: Progress, encoded: Any, drawn: _Drawn
     ) -> Chunk:
-        sequences, rewards, statistics = drawn
+        sequences, rewards, searched, statistics = drawn
         rows, forced = len(sequences), None
         if self.baseline.reads_hidden_states:
             forced = policy.teacher_force(encoded, sequences)
-        search = self.reward, self.max_length, self.constraints
-        estimate = self.baseline(
-            Rollout(policy, batch, encoded, progress, *search, sequences, rewards, forced)
-        )
+        estimate = self.baseline(Rollout(sequences, rewards, forced, searched))
         advantages = (rewards[..., None] - estimate.values).flatten(0, 1)  # [rows, 1 or time]
         per_row = 100 * (advantages * sequences.mask).sum(1) / sequences.lengths
         statistics["advantage"] = (per_row.sum().item(), rows)

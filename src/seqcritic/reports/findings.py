@@ -8,6 +8,8 @@ from typing import Any
 def findings(result: dict[str, Any]) -> str | None:
     """Compares a stage's chosen weights with its starting ones, on validation data."""
     start, end, mix = result["start"], result["splits"]["validation"], result["chosen_by"]
+    if mix.keys() & {"last", "loss"}:  # Those say nothing of what the stage was after.
+        mix = result.get("reward", {})
     if start is None or "text" not in end:
         return None
     before, after = (sum(w * s["scores"][name] for name, w in mix.items()) for s in (start, end))
@@ -52,7 +54,9 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
     ):
         yield f"they average {new['length']:.1f} words {was('length', '{:.1f}')}"
     for name, score in end["scores"].items():
-        if name not in mix and start["scores"][name] - score > 0.05 * abs(start["scores"][name]):
+        if name not in (*mix, "loss") and start["scores"][name] - score > 0.05 * abs(
+            start["scores"][name]
+        ):
             yield f"{name} fell from {start['scores'][name]:.1f} to {score:.1f}"
 
 

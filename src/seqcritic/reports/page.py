@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.run import RunFolder
+from seqcritic.formats.run import LAST, RunFolder
 from seqcritic.metrics.text_measures import MEASURES, shown
 from seqcritic.reports.charts import Curve, charts, colour
 from seqcritic.reports.findings import findings, rating_notes
@@ -17,7 +17,9 @@ from seqcritic.reports.findings import findings, rating_notes
 
 @dataclass(frozen=True)
 class ShownStage:
+    name: str
     label: str
+    keeps_last: bool  # Whether its last weights are stored beside the chosen ones.
     result: dict[str, Any]  # Empty until it finishes.
     outputs: dict[Id, str]
     curve: Curve
@@ -42,7 +44,11 @@ def render(runs: Sequence[RunFolder]) -> str:
             label = f"{name}: {stage}" if len(runs) > 1 else stage
             outputs = run.outputs(stage) if result and same_inputs else {}
             curve = Curve(colour(len(stages)), offset, records, result)
-            stages.append(ShownStage(label, result, outputs, curve))
+            stages.append(
+                ShownStage(
+                    stage, label, run.weights_file(stage + LAST).exists(), result, outputs, curve
+                )
+            )
             offset += len(records) if len(runs) == 1 else 0  # To compare, all start together.
 
     scored = [stage.result["splits"]["validation"]["scores"] for stage in stages if stage.result]

@@ -20,3 +20,8 @@ class Output(NamedTuple):
 class Reward(Protocol):
     def __call__(self, outputs: Sequence[Output], examples: Sequence[Example]) -> ArrayLike:
         """One number for each output; `examples[i]` is the input of `outputs[i]`."""
+
+
+def is_itemwise(reward: Reward) -> bool:
+    """Whether it says that an output's reward does not depend on the others in the call."""
+    return getattr(reward, "itemwise", False)

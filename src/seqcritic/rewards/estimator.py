@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -40,8 +40,7 @@ class PairFeatures:
 
     def prepare(self, examples: Sequence[Example]) -> None:
         if self.embedder:
-            self.embedder.photos.check(examples)
-            self.embedder.photos.fill()
+            self.embedder.prepare(examples)
 
     def __call__(self, examples: Sequence[Example], texts: Sequence[str]) -> Iterator[list[Tensor]]:
         """For each batch of pairs, its blocks of features, [pairs, any]."""
@@ -86,6 +85,7 @@ class Estimator:
     features: PairFeatures
     weight: Tensor  # [features]
     bias: Tensor
+    itemwise: ClassVar[bool] = True
 
     @classmethod
     def fit(cls, features: PairFeatures, rated: Sequence[Example]) -> "Estimator":

@@ -24,7 +24,11 @@ MAX_REMEMBERED_TEXTS = 50_000
 class Embedder:
     """Unit vectors for photos, which go through the feature cache, and for texts."""
 
-    def __init__(self, name: str, hardware: Hardware, revision: str | None = None) -> None:
+    def __init__(
+        self, name: str, hardware: Hardware, revision: str | None = None, training: bool = False
+    ) -> None:
+        """Only `training` meets the same photos often enough to add them to the cache."""
+        self.training = training
         hub, self.hardware = HubModel(name, revision, text=True), hardware
         self.revision = hub.revision
         self.key = f"{hub.key}-{hardware.precision}-embedding"
@@ -35,6 +39,11 @@ class Embedder:
         self.processor, self.tokenizer = hub.image_processor(), hub.tokenizer()
         self.photos = FeatureCache(self)
         self._texts: dict[str, NDArray[np.float32]] = {}
+
+    def prepare(self, examples: Sequence[Example]) -> None:
+        self.photos.check(examples, remember=self.training)
+        if self.training:
+            self.photos.fill()
 
     def __call__(self, images: Sequence[Image]) -> NDArray[np.float16]:
         pixels = prepare_photos(self.processor, images=list(images))["pixel_values"]
@@ -74,8 +83,7 @@ class ImageText(Metric):
 
     def __init__(self, embedder: Embedder, examples: Sequence[Example]) -> None:
         self.embedder, self.examples, self.settings = embedder, examples, embedder.settings
-        embedder.photos.check(examples)
-        embedder.photos.fill()
+        embedder.prepare(examples)
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         scores = np.zeros(len(items))
@@ -93,8 +101,10 @@ class ImageText(Metric):
 class PhotoMetrics:
     """Factories for the metrics that look at photos. A model is loaded only if one is wanted."""
 
-    def __init__(self, wanted: Collection[str | None], model: str, hardware: Hardware) -> None:
-        self.embedder = Embedder(model, hardware) if IMAGE_TEXT in wanted else None
+    def __init__(
+        self, wanted: Collection[str | None], model: str, hardware: Hardware, training: bool = False
+    ) -> None:
+        self.embedder = Embedder(model, hardware, None, training) if IMAGE_TEXT in wanted else None
 
     def __call__(self, examples: Sequence[Example]) -> Factories:
         if (embedder := self.embedder) is None:

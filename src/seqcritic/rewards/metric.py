@@ -6,7 +6,7 @@ import numpy as np
 
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import References, Texts
-from seqcritic.metrics.names import Factories, build, one_metric
+from seqcritic.metrics.names import Factories, build, is_own, one_metric
 from seqcritic.metrics.sentences import Floats
 from seqcritic.rewards.base import Output
 
@@ -29,7 +29,7 @@ class MetricReward:
         extra: Factories | None = None,
     ) -> None:
         references = References((example.references for example in examples), eos)
-        self.eos = eos
+        self.eos, self.itemwise = eos, not any(map(is_own, weights))
         self._item_of = {example: item for item, example in enumerate(examples)}
         self._terms = [(build(one_metric(n), references, extra), weights[n]) for n in weights]
 

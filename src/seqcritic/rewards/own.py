@@ -1,9 +1,11 @@
 """A user's function as a reward and a metric, with its mistakes caught where they happen."""
 
+import hashlib
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ import torch
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, References, Texts
+from seqcritic.metrics.names import Factories
 from seqcritic.metrics.sentences import Floats, Ints
 from seqcritic.rewards.base import InputMetrics, Output, Reward
 
@@ -74,9 +77,32 @@ class CheckedReward:
         )
 
 
+class _Watched(Example):
+    """Tells its metric if its references are looked at."""
+
+    __slots__ = ("metric",)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "references" and (metric := getattr(self, "metric", None)):
+            metric.reads_references = True
+        return object.__getattribute__(self, name)
+
+
 class OwnMetric(Metric):
-    def __init__(self, reward: Reward, examples: Sequence[Example], _: References) -> None:
-        self.reward, self.examples = reward, examples
+    def __init__(self, reward: Reward, examples: Sequence[Example], given: References) -> None:
+        self.reward, self.examples, self._given = reward, examples, given
+
+    def for_candidates(self, owners: Ints) -> Metric:
+        examples: list[Example] = []
+        other = OwnMetric(self.reward, examples, self._given)
+        other.reads_references = False
+        for owner, text in zip(owners, self._given.texts.texts, strict=True):
+            own = self.examples[owner]
+            examples.append(
+                _Watched(own.id, own.source, (text,), own.place, own.columns, own.turns)
+            )
+            object.__setattr__(examples[-1], "metric", other)
+        return other
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         complete = outputs.complete or [True] * len(items)
@@ -84,9 +110,30 @@ class OwnMetric(Metric):
         return self.averaged(np.asarray(self.reward(given, [self.examples[i] for i in items])))
 
 
-def with_own(metrics: InputMetrics, functions: Mapping[str, Reward]) -> InputMetrics:
+def arguments_of(function: Reward) -> str:
+    """What tells two partials of one function apart, as far as it is plain data."""
+    if not isinstance(function, partial):
+        return ""
+
+    def shown(value: object) -> str:
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(shown, value))}]"
+        if isinstance(value, dict | set | frozenset):
+            items = value.items() if isinstance(value, dict) else value
+            return str(sorted(map(shown, items)))
+        return repr(value) if isinstance(value, str | int | float | None) else type(value).__name__
+
+    return hashlib.sha256(
+        shown([function.args, function.keywords]).encode(errors="replace")
+    ).hexdigest()[:16]
+
+
+def with_own(
+    metrics: InputMetrics, functions: Mapping[str, Reward], others: Factories
+) -> InputMetrics:
     checked = {name: CheckedReward(name, function) for name, function in functions.items()}
     return lambda examples: {
+        **others,
         **metrics(examples),
         **{name: partial(OwnMetric, reward, examples) for name, reward in checked.items()},
     }

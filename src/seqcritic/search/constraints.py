@@ -1,7 +1,7 @@
 """The constraint seam, and the constraints that decoding offers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch
 from seqcritic.errors import InputError
+from seqcritic.formats.example import without_references
 
 
 class Constraint(Protocol):
@@ -43,7 +44,12 @@ class Rules:
     ) -> None:
         self.constraints, self.ends = constraints, ends
         self.prefixes = torch.empty(len(batch), 0, dtype=torch.long, device=batch.device)
-        self._states = [constraint.start(batch) for constraint in constraints]
+        unseeing = (
+            replace(batch, examples=list(map(without_references, batch.examples)))
+            if constraints
+            else batch
+        )
+        self._states = [constraint.start(unseeing) for constraint in constraints]
 
     def restrict(self, scores: Tensor) -> Tensor:
         """In place. A row that is left no token may end, unless that would break its form."""

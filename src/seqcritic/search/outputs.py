@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqcritic.errors import InputError, enough_memory
-from seqcritic.formats.example import Example
+from seqcritic.formats.example import Example, without_references
 from seqcritic.metrics.names import Factories
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.linear import fixed_weights
@@ -53,7 +53,7 @@ def decode(
     remedy = "Use a narrower beam, fewer samples or a lower max_length."
     with track("Decoding", len(examples)) as advance, fixed_weights(), enough_memory(remedy):
         for places in _batches(examples, size):
-            batch = policy.collate([examples[i] for i in places])
+            batch = policy.collate([without_references(examples[i]) for i in places])
             with Hardware.choose(str(batch.device), decoding.precision).autocast():
                 found = decoding.search(policy, batch, seeds, n_best, constraints)
             groups = _candidates(found, policy, batch.examples)

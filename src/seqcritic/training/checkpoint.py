@@ -27,6 +27,7 @@ class Standing:
     seconds: float = 0.0
     start: dict[str, Any] | None = None  # The starting weights on validation data.
     best_score: float | None = None
+    best_others: float = 0.0  # The other metrics' sum, which settles a tie.
     best_step: int = 0
     log_bytes: int = 0  # What the log holds past this was written after the checkpoint.
 

@@ -21,7 +21,7 @@ class Evaluation:
     def __init__(
         self,
         examples: Sequence[Example],
-        training: TrainingText,
+        training: TrainingText | None,  # Without it, the text is not measured.
         metrics: Sequence[str],  # None at all where there are no references.
         input_metrics: InputMetrics,
     ) -> None:
@@ -29,7 +29,7 @@ class Evaluation:
         self.scorer = self.measures = None
         if metrics:
             self.scorer = Scorer(references, metrics, extra=input_metrics(examples))
-        if not set(metrics) & set(TREE_METRICS):  # A tree is not text.
+        if training and not set(metrics) & set(TREE_METRICS):  # A tree is not text.
             self.measures = TextMeasures(references, training)
 
     def __call__(self, outputs: Sequence[Candidate]) -> Scores:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from seqcritic.data.subwords import Subwords
@@ -16,11 +16,13 @@ from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT
 from seqcritic.metrics.tokenizer import tokenize
 from seqcritic.models.policy import MAX_LENGTH
-from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.models.pretrained.tokenizer import HubTokenizer, needs_template
 from seqcritic.training.recipe import Recipe
 from seqcritic.training.sections import Model
 
 MAX_WORDS_PER_IMAGE = 4096
+MOST_TOKENS_TOGETHER = 4096  # Of one source's references. Attention's cost is the square of it.
+MOST_NEW_TOKENS = 10_000
 UNREFERENCED_LENGTH = 64  # The length limit, where no reference suggests one.
 
 
@@ -41,14 +43,22 @@ class Fitted:
 
 
 def fit_to_text(
-    recipe: Recipe, examples: Sequence[Example], known: Vocabulary | HubTokenizer | None
+    recipe: Recipe,
+    examples: Sequence[Example],
+    known: Vocabulary | HubTokenizer | None,
+    grow: bool = False,
 ) -> Fitted:
     """Fill in the recipe's open keys. A trained model brings its own vocabulary, `known`."""
+    notes: list[str] = []
     if isinstance(known, HubTokenizer):
         fitted, lengths = _fit_pretrained(recipe, examples, known)
     else:
+        check_no_chats(examples)
+        if known and grow and not recipe.task.constrained:  # Those read a new word as its shape.
+            known = _grown(known, examples, notes)
         fit = _fit_captions if recipe.task is CAPTIONS else _fit_texts
         fitted, lengths = fit(recipe, examples, known)
+    fitted.notes += notes
     lengths.sort()
     if recipe.decoding.max_length is None and not recipe.task.constrained:
         # For captions, room for all but one in a thousand.
@@ -58,6 +68,23 @@ def fit_to_text(
     for stage in recipe.stages:
         stage.fit(lengths)
     return fitted
+
+
+def check_no_chats(examples: Iterable[Example]) -> None:
+    """A built-in model has no chat template."""
+    if chat := next((example for example in examples if example.turns), None):
+        raise InputError(needs_template(chat))
+
+
+def _grown(known: Vocabulary, examples: Sequence[Example], notes: list[str]) -> Vocabulary:
+    """With every new token or, if there are very many, with the commonest."""
+    texts = (t for e in examples for t in (e.source, *e.references) if isinstance(t, str))
+    counts = known.lacks(texts)
+    if not (new := sorted(counts, key=lambda token: (-counts[token], token))[:MOST_NEW_TOKENS]):
+        return known
+    left = f" The {len(counts) - len(new):,} rarest stay unknown." if len(counts) > len(new) else ""
+    notes.append(f"The vocabulary grew by {len(new):,} token(s): {some(new)}.{left}")
+    return known.grown(new)
 
 
 def _fit_captions(
@@ -120,11 +147,15 @@ def _fit_pretrained(
     fitted = _with_both_sides(examples)
     fitted.vocabulary, sizes = tokenizer, []
     for example in fitted.examples:
-        source = tokenizer.encode_source(example.text) if recipe.task is TEXT else []
+        source = tokenizer.encode_input(example) if recipe.task is TEXT else []
         sizes.append((len(source), *(len(tokenizer.encode(text)) for text in example.references)))
-    unfit = [not tokenizer.has_room(source, max(rest, default=1)) for source, *rest in sizes]
-    fitted.leave_out(unfit, f"for being past the model's {tokenizer.positions} positions")
-    return fitted, _keep_short(recipe, fitted, list(compress(sizes, (not out for out in unfit))))
+    sizes = _keep_fitting(
+        fitted,
+        sizes,
+        tokenizer.has_room,
+        f"for being past the model's {tokenizer.positions} positions",
+    )
+    return fitted, _keep_short(recipe, fitted, sizes)
 
 
 def _with_both_sides(examples: Sequence[Example]) -> Fitted:
@@ -136,11 +167,54 @@ def _with_both_sides(examples: Sequence[Example]) -> Fitted:
 def _keep_short(recipe: Recipe, fitted: Fitted, sizes: list[tuple[int, ...]]) -> list[int]:
     """From each example's lengths, the input's first, to those of the references that are kept."""
     limit = recipe.data.max_tokens or MAX_LENGTH
-    unfit = [max(sides) > limit or max(sides[1:], default=0) > MAX_LENGTH for sides in sizes]
-    fitted.leave_out(unfit, f"for having over {limit} tokens on a side (data.max_tokens)")
-    sizes = list(compress(sizes, (not out for out in unfit)))
-    fitted.lengths = None if recipe.task is CAPTIONS else list(map(max, sizes))
+    sizes = _keep_fitting(
+        fitted,
+        sizes,
+        lambda source, target: source <= limit and target <= min(limit, MAX_LENGTH),
+        f"for having over {limit} tokens on a side (data.max_tokens)",
+    )
+    if recipe.task is not CAPTIONS:
+        parts = [
+            part for pair in zip(fitted.examples, sizes, strict=True) for part in _in_parts(*pair)
+        ]
+        fitted.examples, fitted.lengths = [e for e, _ in parts], [size for _, size in parts]
     return [size for sides in sizes for size in sides[1:]]
+
+
+def _keep_fitting(
+    fitted: Fitted, sizes: list[tuple[int, ...]], fits: Callable[[int, int], bool], why: str
+) -> list[tuple[int, ...]]:
+    """An input goes only if none of its references fits beside it. Gives the sizes that stay."""
+    unfit, trimmed = [], []
+    for number, (source, *targets) in enumerate(sizes):
+        kept = [fits(source, target) for target in targets or [1]]
+        unfit.append(not any(kept))
+        if any(kept) and not all(kept):
+            example = fitted.examples[number]
+            references = tuple(compress(example.references, kept))
+            fitted.examples[number] = replace(example, references=references)
+            sizes[number] = (source, *compress(targets, kept))
+            trimmed.append(example.place)
+    if trimmed:
+        fitted.notes.append(
+            f"Left out some references of {len(trimmed):,} input(s) {why}: {some(trimmed, 2)}."
+        )
+    fitted.leave_out(unfit, why)
+    return [own for own, out in zip(sizes, unfit, strict=True) if not out]
+
+
+def _in_parts(example: Example, sizes: tuple[int, ...]) -> list[tuple[Example, int]]:
+    """With the length to batch each by. A stock phrase may have thousands of references."""
+    source, *targets = sizes
+    if (count := math.ceil(sum(targets) / MOST_TOKENS_TOGETHER)) <= 1:
+        return [(example, max(source, sum(targets)))]
+    return [
+        (
+            replace(example, references=example.references[n::count]),
+            max(source, sum(targets[n::count])),
+        )
+        for n in range(count)
+    ]
 
 
 def _fit_trees(recipe: Recipe, fitted: Fitted, known: Vocabulary | None) -> Vocabulary:

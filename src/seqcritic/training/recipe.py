@@ -19,8 +19,8 @@ from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.search.decoding import SEARCHES, Decoding
 from seqcritic.settings import Settings, UnknownKey
 from seqcritic.training.rating_stages import RATING_STAGES
-from seqcritic.training.ratings import RATING
 from seqcritic.training.sections import Data, General, Model
+from seqcritic.training.selection import NOT_METRICS
 from seqcritic.training.stages import STAGES, Stage
 
 OBJECTIVES = STAGES | RATING_STAGES
@@ -46,10 +46,14 @@ class Recipe:
         return TASKS[self.general.task]
 
     @property
+    def given_in_stages(self) -> list[dict[str, Any]]:
+        return list(self.given.values())[1 + len(_SECTIONS) :]
+
+    @property
     def metrics(self) -> list[str]:
         """Those asked for, and any that a stage trains or chooses by."""
         names = [*self.general.metrics, *(name for stage in self.stages for name in stage.metrics)]
-        return [name for name in dict.fromkeys(names) if name != RATING]
+        return [name for name in dict.fromkeys(names) if name not in NOT_METRICS]
 
     @property
     def needs_references(self) -> bool:
@@ -61,7 +65,7 @@ class Recipe:
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            **self.general.model_dump(),
+            **self.general.model_dump(exclude_none=True),
             **{name: getattr(self, name).model_dump(exclude_none=True) for name in _SECTIONS},
             "stage": [stage.model_dump(exclude_none=True) for stage in self.stages],
         }

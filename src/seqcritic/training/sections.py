@@ -10,6 +10,7 @@ from seqcritic.metrics.names import (
     IMAGE_TEXT_MODEL,
     metric_names,
 )
+from seqcritic.metrics.translation import Tokenize
 from seqcritic.models.hardware import Precision
 from seqcritic.models.hub import ModelName
 from seqcritic.settings import Settings
@@ -29,6 +30,7 @@ class General(Settings):
     precision: Precision = "auto"
     score_test: bool = True
     metrics: Annotated[list[str], BeforeValidator(_listed)]
+    tokenize: Tokenize | None = None  # sacreBLEU's. None: from the data
     image_text_model: ModelName = IMAGE_TEXT_MODEL
     trackers: Annotated[
         list[Tracker], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)

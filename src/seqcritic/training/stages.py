@@ -23,11 +23,14 @@ from seqcritic.rewards.metric import MetricReward
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
 from seqcritic.settings import Settings
-from seqcritic.training.ratings import RATING, Ratings
+from seqcritic.training.ratings import Ratings
+from seqcritic.training.selection import LAST, LOSS, NOT_METRICS
 
 
 def _checked_mix(weights: dict[str, float]) -> dict[str, float]:
-    mix = {name if name == RATING else one_metric(name): weight for name, weight in weights.items()}
+    mix = {n if n in NOT_METRICS else one_metric(n): weight for n, weight in weights.items()}
+    if (alone := mix.keys() & {LAST, LOSS}) and list(mix.values()) != [1.0]:
+        raise ValueError(f"{min(alone)} stands alone, with no weight")
     if not any(mix.values()):
         raise ValueError("needs a metric with a weight other than 0")
     return mix
@@ -110,7 +113,7 @@ class Stage(Settings):
 
     @property
     def metrics(self) -> list[str]:
-        return list(self.selection)
+        return [name for name in self.selection if name != LAST]
 
     def examples(self, context: Context) -> Sequence[Example]:
         """What an epoch passes over."""
@@ -194,7 +197,7 @@ class RewardStage(LaterStage):
 
     @property
     def metrics(self) -> list[str]:
-        return [*self.selection, *self.reward]
+        return [*super().metrics, *self.reward]
 
     def _reward(self, context: Context) -> MetricReward:
         return MetricReward(context.examples, self.reward, self.reward_eos, context.metrics)
@@ -301,6 +304,12 @@ class BeamOptimizationStage(LaterStage):
     def defaults(cls, task: Task) -> dict[str, Any]:
         free = {"cost": "1-bleu", "learning_rate": 1e-4 if task is CAPTIONS else 5e-5}
         return super().defaults(task) | ({} if task.constrained else free)
+
+    @model_validator(mode="after")
+    def _has_no_loss(self) -> Self:
+        if LOSS in (self.select_by or ()):
+            raise ValueError(f"{LOSS} needs probabilities, and this stage gives none. Use a metric")
+        return self
 
     @property
     def test_beam_size(self) -> int:

@@ -1,29 +1,34 @@
 """The one training loop. It knows no method and no model."""
 
+import math
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from seqcritic.data.batches import epoch_batches, steps_per_epoch
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
+from seqcritic.formats.run import LAST as LAST_WEIGHTS
 from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Objective, Progress
 from seqcritic.progress import say, track
-from seqcritic.training.checkpoint import Standing, TrainingState
+from seqcritic.training.checkpoint import Standing, TrainingState, save_tensors
+from seqcritic.training.selection import LAST, LOSS, rank_of
 from seqcritic.training.stages import Stage
+from seqcritic.training.stopping import deferred_stop, stopped_by
 from seqcritic.training.trackers import Log
 from seqcritic.training.updater import Updater, learning_rate_at, trained_parameters
+
+TOKENS_AT_ONCE = 16_384
+
+Weights = dict[str, Tensor]
 
 
 @dataclass
@@ -35,6 +40,7 @@ class Trainer:
     validate: Callable[[], Scores]  # Of the policy as it stands.
     lengths: Sequence[int] | None  # Of the examples, to batch by.
     track: Log
+    rescore: bool = False  # On resuming, in case `validate` is no longer what it was.
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
@@ -54,7 +60,7 @@ class Trainer:
         standing, batches = state.standing, None
         began = time.monotonic() - standing.seconds
 
-        with track(stage.name, steps, standing.step) as advance, _deferred_stop() as stop:
+        with deferred_stop() as stop, track(stage.name, steps, standing.step) as advance:
             for step in range(standing.step, steps):
                 # All randomness follows from (seed, step), which makes resuming exact.
                 epoch, place = divmod(step, per_epoch)
@@ -62,12 +68,13 @@ class Trainer:
                     batches = epoch_batches(
                         len(self.examples), stage.batch_size, (*seed, 0, epoch), self.lengths
                     )
-                own = (*seed, 1, step)
-                progress = Progress(step / max(steps - 1, 1), own, stage.micro_batch, team)
-                torch.manual_seed(
+                own, examples = (*seed, 1, step), [self.examples[i] for i in batches[place]]
+                micro_batch = stage.micro_batch or self._fitting(batches[place])
+                progress = Progress(step / max(steps - 1, 1), own, micro_batch, team, examples)
+                self.hardware.seed(
                     int(np.random.SeedSequence(own).generate_state(team.size)[team.rank])
                 )
-                batch = self.policy.collate([self.examples[i] for i in team.share(batches[place])])
+                batch = self.policy.collate(team.share(examples))
                 record: dict[str, Any] = update(
                     batch, progress, learning_rate_at(stage, step, steps)
                 )
@@ -85,22 +92,35 @@ class Trainer:
                 if team.rank == 0:
                     self.run.append_log({"stage": stage.name, "step": done, **record})
                     self.track(stage.name, done, record)
-                stopping = any(team.gather(stop.is_set()))
+                stopping = max(team.gather(stop.signal))
                 if done % stage.checkpoint_every == 0 or done == steps or stopping:
                     self._save(stage, state)
                 if stopping:
                     say(f"{stage.name}: saved at step {done}. Run the same line to go on.")
-                    raise KeyboardInterrupt
+                    raise stopped_by(stopping)
                 shown = "reward" if "reward" in record else "loss"
                 advance(1, f"{shown} {record[shown]:.2f}")
+        if standing.best_step != steps:
+            last = self.run.weights_file(stage.name + LAST_WEIGHTS)
+            with state.averaged():
+                team.first(lambda: save_tensors(last, self.policy.state_dict()))
         self.policy.load_state_dict(state.best_weights)
         return standing
+
+    def _fitting(self, batch: Sequence[int]) -> int | None:
+        """How many of its inputs go through at once. One may have dozens of references."""
+        if self.lengths is None:
+            return None
+        return max(TOKENS_AT_ONCE // max(self.lengths[i] for i in batch), 1)
 
     def _begin(self, stage: Stage, state: TrainingState, steps: int, trained: bool) -> None:
         run, resuming = self.run, self.run.checkpoint_file(stage.name).exists()
         if resuming:
+            start = _copy_of(self.policy) if self.rescore and trained else None
             state.restore(run.checkpoint_file(stage.name))
             say(f"{stage.name}: resuming at step {state.standing.step} of {steps}")
+            if self.rescore:
+                self._rescore(stage, state, start)
         elif trained:
             state.standing.start = self._consider(stage, state, steps).as_json()
 
@@ -125,19 +145,45 @@ class Trainer:
     def _consider(self, stage: Stage, state: TrainingState, steps: int) -> Scores:
         """Validate, and keep the weights if they are the best so far."""
         with state.averaged():
-            found, standing = self.validate(), state.standing
-            scores = found.scores
-            score = sum(weight * scores[name] for name, weight in stage.selection.items())
-            score = self.hardware.team.gather(score)[0]  # So that all keep the same weights.
-            better = standing.best_score is None or score > standing.best_score
-            if better:
-                standing.best_score, standing.best_step = score, standing.step
-                weights = self.policy.state_dict()
-                state.best_weights = {key: weights[key].to("cpu", copy=True) for key in weights}
-        shown = ", ".join(f"{name} {scores[name]:.1f}" for name in stage.selection)
-        mark = " (best so far)" if better else ""
-        say(f"{stage.name}: step {standing.step} of {steps}, validation {shown}{mark}")
+            found, step = self.validate(), state.standing.step
+            better = self._offer(stage, state, found, step)
+        names = [name for name in stage.selection if name != LAST] or list(found.scores)[:1]
+        shown = ", ".join(f"{name} {found.scores[name]:.{1 + (name == LOSS)}f}" for name in names)
+        mark = " (best so far)" if better and LAST not in stage.selection else ""
+        say(f"{stage.name}: step {step} of {steps}, validation {shown}{mark}")
         return found
+
+    def _offer(self, stage: Stage, state: TrainingState, found: Scores, step: int) -> bool:
+        """The policy's weights. Where nothing tells two apart, the later ones are the better."""
+        standing = state.standing
+        # The first process's, so that all keep the same weights.
+        score, others = self.hardware.team.gather(rank_of(found.scores, stage.selection))[0]
+        best = standing.best_score, standing.best_others, standing.best_step
+        if standing.best_score is not None and (score, others, step) < best:
+            return False
+        standing.best_score, standing.best_others, standing.best_step = score, others, step
+        state.best_weights = _copy_of(self.policy)
+        return True
+
+    def _rescore(self, stage: Stage, state: TrainingState, start: Weights | None) -> None:
+        """A user's function may have been corrected since, and with it the scale of its scores."""
+        standing, current = state.standing, _copy_of(self.policy)
+        kept = {standing.best_step: state.best_weights} if state.best_weights else {}
+        before, standing.best_score = standing.best_score, None
+        for step, weights in (kept | ({0: start} if start else {})).items():
+            self.policy.load_state_dict(weights)
+            self._offer(stage, state, found := self.validate(), step)
+            standing.start = found.as_json() if step == 0 else standing.start
+        self.policy.load_state_dict(current)
+        if before is not None and not math.isclose(before, standing.best_score or 0, rel_tol=1e-3):
+            say(
+                f"{stage.name}: its scores have changed, so the weights kept so far were scored "
+                f"again: {standing.best_score:.1f}, where they had {before:.1f}."
+            )
+
+
+def _copy_of(policy: Any) -> Weights:
+    return {key: tensor.to("cpu", copy=True) for key, tensor in policy.state_dict().items()}
 
 
 def check_shares(stage: Stage, examples: int, processes: int) -> None:
@@ -146,23 +192,3 @@ def check_shares(stage: Stage, examples: int, processes: int) -> None:
             f"{stage.name}: a batch of {fewest} cannot be shared among {processes} processes. "
             "Raise batch_size, or start fewer."
         )
-
-
-@contextmanager
-def _deferred_stop() -> Iterator[threading.Event]:
-    """A first Ctrl-C lets the step finish and be saved; a second one stops at once."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-
-    def note(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGINT, previous)

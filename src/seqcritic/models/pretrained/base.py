@@ -1,6 +1,6 @@
 """What the pretrained families share: their output layer, and which weights a run stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -11,6 +11,7 @@ from seqcritic.data.photo_set import PhotoSet
 from seqcritic.formats.example import Example
 from seqcritic.models.network import Scored
 from seqcritic.models.policy import Forced
+from seqcritic.models.pretrained.checking import own_logits
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 
 
@@ -19,7 +20,11 @@ class Pretrained(Scored):
         super().__init__()
         self.model, self.tokenizer, self.features = model, tokenizer, features
         self.hidden_width: int = output_layer(model).in_features
-        self._stored = [name for name, p in self.named_parameters() if p.requires_grad]
+        # Trained weights alone are stored, and tied ones once. The rest are the pretrained model's.
+        trained = {name for name, p in self.named_parameters() if p.requires_grad}
+        self._unstored = self.state_dict().keys() - trained - {"_scoring"}
+        self.register_state_dict_post_hook(_leave_out_unstored)
+        self.register_load_state_dict_pre_hook(_keep_unstored)
 
     @property
     def inputs_per_batch(self) -> int:
@@ -36,18 +41,6 @@ class Pretrained(Scored):
             tower.eval()
         return self
 
-    def state_dict(self) -> dict[str, Tensor]:  # type: ignore[override]
-        """Trained weights alone, and tied ones once. The rest come from the pretrained model."""
-        weights = {name: self.get_parameter(name).detach() for name in self._stored}
-        return weights | {"_scoring": self._scoring}
-
-    def load_state_dict(self, weights: Mapping[str, Tensor]) -> None:  # type: ignore[override]
-        own = self.state_dict()
-        if {k: t.shape for k, t in own.items()} != {k: t.shape for k, t in weights.items()}:
-            raise self.tokenizer.hub.unfit("the run's weights do not fit it.")
-        for name, tensor in own.items():
-            tensor.copy_(weights[name])
-
     if TYPE_CHECKING:  # Each family has its own.
         encode: Any
         start: Any
@@ -57,7 +50,7 @@ class Pretrained(Scored):
 
     def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
         """[tokens, vocabulary], by the model's own forward pass alone."""
-        raise NotImplementedError
+        return own_logits(self.model, self.tokenizer, example, tokens)
 
     def _inputs(self, examples: Sequence[Example]) -> tuple[list[list[int]], dict[str, Tensor]]:
         if self.features:
@@ -86,6 +79,21 @@ class Pretrained(Scored):
 
     def _logits(self, hidden: Tensor) -> Tensor:
         return self._forced(hidden, torch.empty(0)).logits()
+
+
+def _leave_out_unstored(
+    policy: Pretrained, weights: dict[str, Tensor], prefix: str, _: Any
+) -> None:
+    for name in policy._unstored:
+        weights.pop(prefix + name, None)
+
+
+def _keep_unstored(policy: Pretrained, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    own = policy.model.state_dict(prefix="model.", keep_vars=True)
+    # A weight that is tied to a stored one must get the same values, and not its old ones.
+    given = {id(t): weights[prefix + n] for n, t in own.items() if prefix + n in weights}
+    for name in policy._unstored & own.keys():
+        weights.setdefault(prefix + name, given.get(id(own[name]), own[name]))
 
 
 def output_layer(model: Any) -> Any:

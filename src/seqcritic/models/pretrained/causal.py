@@ -125,11 +125,6 @@ class Causal(Pretrained):
         positions = encoded.lengths[tree.owners] - 1 + tree.positions
         return self._forced(self._run(fill(tokens), fill(positions), packing), tree.at)
 
-    def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
-        (prompt,), photos = self._inputs([example])
-        ids = self._scoring.new_tensor([[*prompt, *tokens[:-1]]])
-        return self.model(input_ids=ids, use_cache=False, **photos).logits[0, -len(tokens) :]
-
     def _check_room(self, encoded: Prompts, outputs: Sequence[int]) -> None:
         for sizes in zip(encoded.examples, encoded.lengths.tolist(), outputs, strict=True):
             self.tokenizer.check_room(*sizes)

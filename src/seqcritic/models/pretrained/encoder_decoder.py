@@ -1,6 +1,5 @@
 """Models that encode a text or a photo and decode beside it, through transformers' own cache."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,11 +84,6 @@ class EncoderDecoder(Pretrained):
         at = (real.flatten().cumsum(0).view_as(real) - 1)[order.argsort()]
         flat = torch.cat(parts)
         return self._forced(flat[fill(torch.arange(len(flat), device=flat.device))], at)
-
-    def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
-        fed = self._scoring.new_tensor([[*self.tokenizer.start, *tokens[:-1]]])
-        decoder, inputs = self._call(self.encode(self.collate([example])), fed)
-        return decoder(**inputs, use_cache=False).logits[0, -len(tokens) :]
 
     def _start(self, rows: Tensor) -> Tensor:
         return rows.new_tensor(self.tokenizer.start).repeat(len(rows), 1)

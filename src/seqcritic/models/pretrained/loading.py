@@ -11,14 +11,18 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.pytorch_utils import Conv1D
 
 from seqcritic.data.photo_set import PhotoSet
+from seqcritic.errors import InputError
 from seqcritic.models.hardware import Hardware
+from seqcritic.models.hub import quietly, with_our_linear
 from seqcritic.models.layers import dropout
 from seqcritic.models.linear import Linear, linear
 from seqcritic.models.pretrained.base import Pretrained, output_layer, vision_tower
 from seqcritic.models.pretrained.causal import ATTENTION, Causal
+from seqcritic.models.pretrained.checking import comparing
 from seqcritic.models.pretrained.encoder_decoder import EncoderDecoder
 from seqcritic.models.pretrained.settings import Family
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.progress import say
 
 LOADERS = {
     Family.ENCODER_DECODER: "AutoModelForSeq2SeqLM",
@@ -29,10 +33,25 @@ LOADERS = {
 
 
 def load_pretrained(
-    tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None = None
+    tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None = None, refuse: bool = True
+) -> Pretrained:
+    """A policy whose logits are not the untouched model's is refused or, failing that, noted."""
+    model = tokenizer.hub.untouched_model(LOADERS[tokenizer.family], torch.float32)
+    with quietly(), comparing(model, tokenizer) as check:
+        policy = _policy_of(with_our_linear(model), tokenizer, hardware, photos).eval()
+        try:
+            check(policy)
+        except InputError as error:
+            if refuse:
+                raise
+            say(f"This run works as it did when it was trained, but: {error}")
+    return policy
+
+
+def _policy_of(
+    model: Any, tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None
 ) -> Pretrained:
     hub, settings, family = tokenizer.hub, tokenizer.settings, tokenizer.family
-    model = hub.model(LOADERS[family])
     if family.is_causal:
         if not model.is_backend_compatible():
             raise hub.unfit(f"{type(model).__name__} lacks transformers' attention interface.")

@@ -10,6 +10,7 @@ from seqcritic.models.hub import HubModel, ModelName
 from seqcritic.settings import Settings
 
 SOURCE = "{source}"
+LANGUAGES = ("source_language", "target_language")
 PHOTO_PROMPT = "Describe this photo in one short sentence."
 
 
@@ -55,8 +56,12 @@ class PretrainedModel(Settings):
     system: str | None = None
     max_input: int | None = Field(default=None, ge=1)
     tiles: bool | None = None
+    source_language: str | None = None
+    target_language: str | None = None
 
-    def fit_to(self, family: Family, has_template: bool, has_tiles: bool) -> None:
+    def fit_to(
+        self, family: Family, has_template: bool, has_tiles: bool, has_languages: bool
+    ) -> None:
         text = {"prompt": SOURCE, "max_input": None}
         keys: dict[Family, dict[str, Any]] = {
             Family.ENCODER_DECODER: text,
@@ -65,7 +70,9 @@ class PretrainedModel(Settings):
             Family.VISION_CHAT: {"prompt": PHOTO_PROMPT, "chat": True, "system": None},
         }
         own = keys[family] | ({"tiles": False} if has_tiles else {})
-        self.only_for(self.name, own, among=["prompt", "chat", "system", "max_input", "tiles"])
+        own |= dict.fromkeys(LANGUAGES if has_languages else ())
+        among = ["prompt", "chat", "system", "max_input", "tiles", *LANGUAGES]
+        self.only_for(self.name, own, among)
         if self.chat and not has_template:
             raise ValueError(f"chat needs a chat template, and {self.name} has none")
         if family is Family.VISION_CHAT and not self.chat:
