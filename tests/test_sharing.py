@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +111,29 @@ def test_a_whole_run_in_two_processes_stops_and_resumes(tmp_path, monkeypatch):
         assert list(one.outputs(stage, "test").items()) == list(two.outputs(stage, "test").items())
         weights = [load_file(run.weights_file(stage))["output.weight"] for run in (one, two)]
         torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+THREADS = """
+import atexit, os
+def threads():
+    return set(os.listdir("/proc/self/task"))
+atexit.register(lambda: print(f"left: {len(threads() & working)} of {len(working)}"))
+import torch
+from seqcritic.team import Team
+team = Team.join("cpu")
+idle = threads()
+team.gather(None)
+working = threads() - idle
+torch.optim.AdamW([torch.nn.Parameter(torch.zeros(1))])  # Its imports hold the default group.
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads as Linux shows them")
+def test_no_thread_that_exchanged_tensors_outlives_python(tmp_path):
+    """Such a thread aborts its process now and then. `exits.py` looks for that at length."""
+    (tmp_path / "threads.py").write_text(THREADS)
+    done = launch("torchrun", "threads.py", cwd=tmp_path)
+    assert len(re.findall("left: 0 of [1-9]", done.stdout)) == 2, done.stdout + done.stderr
 
 
 def test_trackers_get_the_log_and_are_off_by_default(run, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -36,7 +37,6 @@ class Team:
 
         # It also makes this process's own GPU the current one.
         state = PartialState(device == "cpu" or not torch.cuda.is_available(), timeout=PATIENCE)
-        atexit.register(_leave)
         return cls(state.process_index, state.num_processes)
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
@@ -46,7 +46,7 @@ class Team:
         """Everyone's, in order. Values pass between our own processes only."""
         values = [value] * self.size
         if self.size > 1:
-            distributed.all_gather_object(values, value)
+            distributed.all_gather_object(values, value, _group())
         return values
 
     def whole(self, share: Sequence[T]) -> list[T]:
@@ -69,20 +69,28 @@ class Team:
     def add_up(self, tensors: Iterable[Tensor]) -> None:
         """In place."""
         if self.size > 1:
-            _in_buckets(tensors, distributed.all_reduce)
+            _in_buckets(tensors, lambda flat: distributed.all_reduce(flat, group=_group()))
 
     def copy_first(self, tensors: Iterable[Tensor]) -> None:
         if self.size > 1:
-            _in_buckets(tensors, lambda flat: distributed.broadcast(flat, 0))
+            _in_buckets(tensors, lambda flat: distributed.broadcast(flat, 0, _group()))
 
 
 ALONE = Team()
 
 
+@cache
+def _group() -> Any:
+    """Our own, since modules that torch imports later hold on to the default one for ever."""
+    atexit.register(_leave)
+    return distributed.new_group(timeout=PATIENCE)
+
+
 def _leave() -> None:
-    """Left running, the group's threads may ask for the interpreter after it has shut down."""
-    if distributed.is_initialized():
+    """Dropping the group joins its threads. One that outlived Python would abort the process."""
+    if distributed.is_initialized():  # The user's own script may have ended it.
         distributed.destroy_process_group()
+    _group.cache_clear()
 
 
 @torch.no_grad()
