@@ -112,6 +112,7 @@ def plan(
         *dataset.notes,
         *(rated.notes if rated else []),
         *_shared_inputs(dataset, features),
+        *_empty_references(dataset),
         f"{item.capitalize()}s: {sizes}. Vocabulary: {len(vocabulary.words):,} tokens.",
         *fitted.notes,
         *decided,
@@ -170,6 +171,13 @@ def _pinned(hub: HubModel) -> dict[str, str | None]:
 def _described(origin: StoredStage) -> dict[str, str]:
     weights = digest(origin.weights_file).hex()
     return {"run": str(origin.run.path), "stage": origin.name, "weights": weights}
+
+
+def _empty_references(dataset: Dataset) -> list[str]:
+    held_out = (e for name, own in dataset.splits.items() if name != "train" for e in own)
+    if not (places := [e.place for e in held_out if e.source and e.references == ("",)]):
+        return []
+    return [f"{len(places):,} held-out input(s) are scored against an empty text: {some(places)}."]
 
 
 def _shared_inputs(dataset: Dataset, features: PhotoSet | None) -> list[str]:

@@ -45,7 +45,11 @@ def align(
         return Aligned(ids, found.texts, [[] for _ in ids], found.names or [], [outputs], notes)
 
     gold = open_references(references, reading, split, notes)
-    items = gold.match(read_results(file, columns.source, output, gold.has_source_texts))
+    try:
+        items = gold.match(read_results(file, columns.source, output, gold.has_source_texts))
+    except InputError as error:  # Rows that were left out may be why the rest do not match.
+        skipped = [note for note in notes if "bad row(s)" in note]
+        raise InputError("\n".join([str(error), *skipped])) from None
     if empty := [item.id for item in items if item.output and not any(item.references)]:
         notes.append(
             f"{len(empty):,} item(s) have an empty reference, and are scored against that: "

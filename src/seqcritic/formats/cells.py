@@ -94,7 +94,8 @@ def turns_of(cell: Any, place: str) -> list[Turn] | None:
         if not isinstance(said, str) or item.get("tool_calls"):
             raise BadRow(f"{place}: a turn holds something other than text. Delete the row.")
         checked_text(said, place)
-        turns.append(Turn(_ROLES.get(role.lower(), role.lower()), said))
+        role = role.strip().lower()
+        turns.append(Turn(_ROLES.get(role, role), said))
     return turns
 
 

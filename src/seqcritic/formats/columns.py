@@ -122,6 +122,8 @@ class Columns:
         if self.needs_target:
             wanted.append(some(self.targets) or self.usual_targets[0][0])
             options.append(self.target_option)
+        if self.usual_targets is CAPTIONS and len(wanted) > 1 and not self.named:
+            wanted[-1] += ", or source and target"  # Nothing has shown that it is of photos.
         remedy = f"Name the right ones with {' and '.join(filter(None, options))}, or rename them."
         return NoReferences(
             f"{place}: expected the {'columns' if len(wanted) > 1 else 'column'} "

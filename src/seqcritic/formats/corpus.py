@@ -89,6 +89,8 @@ def read_corpus(data: Path, task: Task, reading: Reading = USUAL, alone: bool = 
                 raise NoReferences(f"{data}: holds no references. Check the file and its columns.")
             notes.append(f"Left out the {name} split: it has no references.")
             del groups[name]
+    if not groups:
+        raise InputError(f"{data}: holds no inputs. Check that it is the right file.")
     if task is TEXT and not reading.separate_rows:
         groups = _merged(groups, notes)
     return Unsplit(data, groups, notes, task.item)

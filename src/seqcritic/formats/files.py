@@ -75,6 +75,8 @@ class TextFile:
             first, _, rest = self.opening.partition("\n")
             if first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip()[:1] == "{":
                 return ".jsonl"
+        if self._suffix == ".jsonl" and self.opening.startswith("["):
+            return ".json"
         return self._suffix
 
     @cached_property

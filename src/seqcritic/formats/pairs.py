@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from seqcritic.errors import BadRow, NoReferences
+from seqcritic.formats import tables
 from seqcritic.formats.captions import known_layout
 from seqcritic.formats.cells import answer_and_question, asked_and_answered, texts_of, turns_of
 from seqcritic.formats.columns import PHOTO_COLUMNS, Columns, column_key, is_id_column
@@ -28,7 +29,7 @@ def first_source(file: TextFile, columns: Columns) -> str | None:
     except NoReferences:
         return None
     if not columns.fit(list(cells := table.first())):
-        return None
+        return "" if file.suffix in tables.SUFFIXES and not cells else None  # A header alone.
     keys = set(map(column_key, cells))
     if not columns.source and keys & {*PHOTO_COLUMNS, "image_id"}:
         return None

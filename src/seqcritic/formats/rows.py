@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,14 +53,11 @@ class Table:
     layout: str = ""  # What to say was read, where the columns have no names of the user's.
 
     def first(self) -> Cells:
-        """The first sound row, which is still read afterwards."""
-        seen = []
-        for found in self.rows:
-            seen.append(found)
-            if isinstance(found[1], dict) or len(seen) > FEW_BAD_ROWS:
-                break
+        """One of the first rows, with the columns if any has them. It is still read afterwards."""
+        seen = list(islice(self.rows, FEW_BAD_ROWS + 1))
         self.rows = chain(seen, self.rows)
-        return next((cells for _, cells in seen if isinstance(cells, dict)), {})
+        sound = [cells for _, cells in seen if isinstance(cells, dict)]
+        return max(sound, key=lambda cells: self.columns.fit(list(cells)), default={})
 
     def read(self, parse: Callable[[Row], T], lenient: bool) -> Iterator[T]:
         """If `lenient`, a few bad rows are left out. The file's notes say what was read."""
@@ -126,8 +123,10 @@ def open_table(file: TextFile, columns: Columns) -> Table | None:
         rows = ((f"{file.path}: [{number}]", cells) for number, cells in found)
     else:
         rows = tables.with_header(file, columns) or tables.by_number(file, columns)
-    if rows is None:
-        return None
+    return None if rows is None else _flattened(file, columns, rows)
+
+
+def _flattened(file: TextFile, columns: Columns, rows: Found) -> Table:
     flat = ((p, _flat(cells, columns) if isinstance(cells, dict) else cells) for p, cells in rows)
     return Table(file, columns, flat)
 
@@ -210,9 +209,7 @@ def _under_keys(file: TextFile, columns: Columns, lists: dict[str, list[Any]]) -
                 cells = {"split": split} | cells if split else cells
             yield place, cells
 
-    firsts = {
-        key: _flat(Table(file, columns, rows_of(key, None)).first(), columns) for key in lists
-    }
+    firsts = {key: _flattened(file, columns, rows_of(key, None)).first() for key in lists}
     fitting = [key for key in lists if columns.fit(list(firsts[key]))]
     splits = {key: split for key in lists if (split := split_of(Path(key)))}
     if not fitting:
