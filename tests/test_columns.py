@@ -121,6 +121,7 @@ REFERENCES = {
     "numbered.csv": lambda: table(mr=SOURCES, ref1=[g[0] for g in GOLD], ref2=[g[1] for g in GOLD]),
     "under a key.json": lambda: {"version": 2, "data": repeated(), "authors": [{"name": "A"}]},
     "splits.json": lambda: {"train": repeated()[:5], "test": repeated()},
+    "by id.json": lambda: {f"q{n}": row for n, row in enumerate(repeated())},
     "columns.json": lambda: {"mr": SOURCES, "ref": GOLD},
     "spacing.csv": lambda: [
         row | {"mr": row["mr"].replace(" ", " \u00a0" if n > 11 else " ")}

@@ -268,6 +268,7 @@ def test_the_way_forward_from_shards_works(cli):
             for file in Path("loose").glob(f"{stem.stem}.*"):
                 shard.add(file, file.name)
     subprocess.run(refusal(cli, "shards").rpartition(": ")[2], shell=True, check=True)
+    write("photos/00000_stats.json", {"count": 12})
     found = {e.source.name: list(e.references) for e in every(load_dataset(Path("photos")))}
     assert found == dict(zip(NAMES, GOLD, strict=True))
 

@@ -192,6 +192,7 @@ def test_corrected_captions_bring_their_words_and_borrow_held_out_data(run, shap
     assert result["start"]["scores"] == pytest.approx(before.scores)  # New words disturb nothing.
     assert seqcritic.evaluate("new").scores == result["splits"]["test"]["scores"]
     assert seqcritic.train(data, "new", **options) == {"cross-entropy": result}
+    assert seqcritic.evaluate("new", data=corrected(shapes, names[:20], "a disc")).items == 20
 
 
 def test_three_corrected_captions_are_enough(run, shapes):

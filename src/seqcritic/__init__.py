@@ -1,5 +1,6 @@
 """Train text generators on what they are judged by."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from seqcritic.api.studies import create_study, export_study, serve_study, summarize_study
     from seqcritic.api.trained import evaluate, generate, load
     from seqcritic.api.training import train
+
+# OpenMP's threads wait for one another by spinning, for milliseconds. On a busy machine they spin
+# on the very core that the awaited one needs. It reads this once, as torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 __all__ = [
     "InputError",

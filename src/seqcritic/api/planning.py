@@ -35,7 +35,7 @@ from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.structures import structure_of
 from seqcritic.team import Team
 from seqcritic.training.fitting import Fitted, check_no_chats, fit_to_text
-from seqcritic.training.goals import fit_goals, fit_tokenizer
+from seqcritic.training.goals import fit_goals
 from seqcritic.training.recipe import Recipe
 from seqcritic.training.stages import CrossEntropyStage
 from seqcritic.training.trackers import check_trackers
@@ -89,10 +89,7 @@ def plan(
     if recipe.task is TEXT and run.subwords_file.exists() and not learned:
         learned = stored_vocabulary(run)  # Another release of tokenizers may merge differently.
     splits = {name: fingerprint(split, features) for name, split in dataset.splits.items()}
-    decided = _ask_as_the_data_does(recipe, dataset)
-    fit_tokenizer(recipe, dataset)
-    if not is_older:
-        decided += fit_goals(recipe, dataset)
+    decided = _ask_as_the_data_does(recipe, dataset) + fit_goals(recipe, dataset, keep=is_older)
     other_text = bool(
         known and origin and origin.run.header()["splits"]["train"] != splits["train"]
     )

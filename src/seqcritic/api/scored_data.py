@@ -70,15 +70,18 @@ def given_data(
         if not split or SPLIT_NAMES.get(split.lower()) in splits:
             name = named_split(splits, split)
             drawn = ScoredData(splits[name], f"the {name} split", splits["train"])
-            check(drawn.examples)
-            if fingerprint(drawn.examples, features) == run.header()["splits"].get(name):
+            # A borrowed split is the same whatever data is given.
+            telling = "train" if source.borrowed else name
+            check([e for key in {name, telling} for e in splits[key]])
+            if fingerprint(splits[telling], features) == run.header()["splits"].get(telling):
                 return drawn
+            drawn = None if source.borrowed else drawn
 
     if source.format != FORMAT:  # How an older run read its own data does not bind other data.
         data = replace(source, format=FORMAT, separate_rows=separate_rows).read(recipe, alone)
     for note in data.notes:
         say(note)
-    if None in data.groups and drawn:
+    if None in data.groups and drawn and not split:
         check(sample := drawn.training[:: len(drawn.training) // 100 + 1])
         is_own_changed = 2 * sum(is_among(e, features, seen) for e in sample) > len(sample)
         drawn = drawn if is_own_changed else None

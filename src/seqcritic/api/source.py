@@ -81,14 +81,16 @@ class DataSource:
         return found
 
     @classmethod
-    def of_run(cls, run: RunFolder, remedy: str = "Restore it.", **given: Any) -> "DataSource":
+    def of_run(
+        cls, run: RunFolder, remedy: str = "Use another run, or restore that.", **given: Any
+    ) -> "DataSource":
         """A run's own, with what the user now says of it. `remedy` is for data that is gone."""
         source, given = cls(**run.header()["data"]), _said(given)
         if "path" in given:
             source = replace(source, images=None)
         elif not source.path:
             raise InputError(
-                f"{run.path} was trained on ratings alone, and has no data of its own."
+                f"{run.path} was trained on ratings alone, and has no data of its own. {remedy}"
             )
         elif not Path(source.path).exists():
             raise InputError(f"The run's data is no longer at {source.path}. {remedy}")

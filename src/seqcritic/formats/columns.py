@@ -36,7 +36,7 @@ OUTPUTS: Ranks = (
 WHOLE_LINE = "line"  # In the place of a column: each line of a file, whatever it holds.
 
 # Too loose to choose a column by, and enough to doubt another.
-_LIKE_AN_OUTPUT = re.compile(r"(^|_)(output|pred|predict\w+|hyp|generat\w+)(_|$)")
+_LIKE_AN_OUTPUT = re.compile(r"(^|_)(output|pred|predict(ed|ions?)|hyp|generat(ed|ions?))(_|$)")
 _WITH_INSTRUCTION = ("input", "context")
 
 

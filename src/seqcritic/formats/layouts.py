@@ -113,15 +113,18 @@ def _holds_text_only(folder: Path) -> bool:
 
 
 def _has_references(path: Path, reading: Reading) -> bool:
-    file = TextFile(path, reading.encoding)
+    """Whether it may have. Plain lines always may."""
+    if (file := TextFile(path, reading.encoding)).suffix not in rows.SUFFIXES:
+        return True
     for columns in (reading.columns, reading.columns.for_text()):
         try:
-            table = None if known_layout(file, columns) else rows.open_table(file, columns)
+            if known_layout(file, columns) or rows.has_columns(rows.open_table(file, columns)):
+                return True
         except NoReferences:
             continue
-        if columns.fit(list(table.first())) if table else file.suffix == ".json":
-            return True
-    return False
+    by_image = file.json() if file.suffix == ".json" else None
+    texts = by_image.values() if isinstance(by_image, dict) else [None]
+    return all(isinstance(own, str | list) for own in texts)
 
 
 def _caption_files(
@@ -139,20 +142,20 @@ def _caption_files(
         and not _SPLIT_LIST.fullmatch(path.name)
         and not (path.parent / "run.json").exists()
     )
-    if len(found) > 1:  # NAME.txt and NAME.json belong to NAME.jpg.
-        photos = {
-            p.with_suffix("")
-            for own in {path.parent for path in found}
-            for p in own.iterdir()
-            if is_photo_name(p.name)
-        }
-        found = [path for path in found if path.with_suffix("") not in photos]
+    # NAME.txt and NAME.json belong to NAME.jpg.
+    folders = {path.parent for path in found}
+    photos = {p.with_suffix("") for own in folders for p in own.iterdir() if is_photo_name(p.name)}
+    beside = {path for path in found if path.with_suffix("") in photos}
+    if has_text_beside := sum(path.suffix == ".txt" for path in beside) > 1:
+        found = [path for path in found if path not in beside]
     tables = [path for path in found if unzipped(path).suffix.lower() != ".txt"]
     named = [path for path in found if re.search("caption|dataset_", path.name, re.IGNORECASE)]
     metadata = [path for path in found if path.stem.lower() == "metadata"]
     flickr = [path for path in found if path.name.lower() == _FLICKR]
     coco = [path for path in found if _COCO.fullmatch(path.name)]
-    files = flickr or coco or metadata or named or tables or found
+    files = flickr or coco or metadata or named or tables or ([] if has_text_beside else found)
+    if has_text_beside and not any(map(has_references, files[:MOST_COMPARED])):
+        return []
     if files is metadata and len({path.parent for path in files}) == len(files):
         return files
     if _one_for_each_split(folder, files):

@@ -60,10 +60,10 @@ def read_parallel(
     for path in found[wanted[1]]:
         if split_of_file(path) and split_of_file(path) not in map(split_of_file, sources):
             raise InputError(f"{path}: there is no .{wanted[0]} file to go with it. Add that.")
-    for split, path in one_for_each_split(sources, notes).items():
+    for split, path in (chosen := one_for_each_split(sources, notes)).items():
         stem = unzipped(path).stem
         targets = [[p for p in found[name] if unzipped(p).stem == stem][:1] for name in wanted[1:]]
-        if not any(targets) and split not in (None, "train"):
+        if not any(targets) and split not in (None, "train") and "train" in chosen:
             notes.append(unreferenced_split(path))
             continue
         if not any(targets):

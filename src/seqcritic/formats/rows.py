@@ -186,12 +186,20 @@ def _json(file: TextFile, columns: Columns) -> Found | None:
     }
     if 0 < len(lists) <= MOST_LISTS:
         return _under_keys(file, columns, lists)
+    if data and all(isinstance(row, dict) for row in data.values()):  # A row for each id.
+        keyed = [(f"{file.path}: {key}", {"id": key} | row) for key, row in data.items()]
+        if has_columns(_flattened(file, columns, iter(keyed))):
+            return iter(keyed)
     if len(data) < 1000 and columns.fit(list(data)):  # A list for each column.
         own = {key: cells for key, cells in data.items() if isinstance(cells, list)}
         if len(set(map(len, own.values()))) == 1:
             rows = [dict(zip(own, cells, strict=True)) for cells in zip(*own.values(), strict=True)]
             return listed(rows, f"{file.path}: ")
     return None
+
+
+def has_columns(table: Table | None) -> bool:
+    return table is not None and table.columns.fit(list(table.first()))
 
 
 def _is_id(key: str) -> bool:

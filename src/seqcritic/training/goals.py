@@ -14,19 +14,23 @@ BLEU_ORDER = 4
 _NEED_4_GRAMS = {"sacrebleu", "bleu-4"}
 
 
-def fit_tokenizer(recipe: Recipe, dataset: Dataset) -> None:
-    """One for every split, reward and stage."""
-    if "sacrebleu" in [*recipe.metrics, recipe.decoding.mbr]:
-        texts = (text for own in dataset.splits.values() for e in own for text in e.references)
-        recipe.general.tokenize = recipe.general.tokenize or tokenizer_for(texts)
-    elif recipe.general.tokenize:
+def fit_goals(recipe: Recipe, dataset: Dataset, keep: bool) -> list[str]:
+    """Returns notes. What the recipe writes out stays as it is, and with `keep` all goals do."""
+    given = recipe.general.tokenize
+    if "sacrebleu" not in [*recipe.metrics, recipe.decoding.mbr] and given:
         raise InputError("tokenize is for sacrebleu, which this run does not use. Leave it out.")
+    # One tokenizer for every split, reward and stage.
+    texts = (text for own in dataset.splits.values() for e in own for text in e.references)
+    tokenize = given or tokenizer_for(texts)
+    notes = [] if keep else _fit_stages(recipe, dataset, tokenize)
+    if "sacrebleu" in [*recipe.metrics, recipe.decoding.mbr]:
+        recipe.general.tokenize = tokenize
+    return notes
 
 
-def fit_goals(recipe: Recipe, dataset: Dataset) -> list[str]:
-    """Returns notes. What the recipe writes out stays as it is."""
+def _fit_stages(recipe: Recipe, dataset: Dataset, tokenize: str) -> list[str]:
     goal, notes = recipe.task.goal, []
-    by_character = recipe.general.tokenize in ("zh", "char")
+    by_character = tokenize in ("zh", "char")
     if goal in _NEED_4_GRAMS and 0 <= _long_share(dataset.splits["train"], by_character) < 0.5:
         notes.append(f"Most references are too short for {goal}'s 4-grams, so the goal is chrf.")
         goal = "chrf"

@@ -44,7 +44,7 @@ def _tracker(name: Tracker, run: RunFolder) -> Any:
     PartialState()  # Its trackers read this to know the first process.
     if name == "tensorboard":
         return tracking.TensorBoardTracker("tensorboard", run.path)
-    return tracking.WandBTracker("seqcritic", name=run.path.resolve().name, dir=run.path)
+    return tracking.WandBTracker("seqcritic", name=run.path.resolve().name, dir=str(run.path))
 
 
 def _numbers(prefix: str, record: Mapping[str, Any]) -> Iterator[tuple[str, float]]:

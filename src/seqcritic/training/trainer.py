@@ -96,10 +96,14 @@ class Trainer:
                 if done % stage.checkpoint_every == 0 or done == steps or stopping:
                     self._save(stage, state)
                 if stopping:
-                    say(f"{stage.name}: saved at step {done}. Run the same line to go on.")
-                    raise stopped_by(stopping)
+                    break
                 shown = "reward" if "reward" in record else "loss"
                 advance(1, f"{shown} {record[shown]:.2f}")
+            if stopping := max(
+                team.gather(stop.signal)
+            ):  # Also one that came during the last save.
+                say(f"{stage.name}: saved at step {standing.step}. Run the same line to go on.")
+                raise stopped_by(stopping)
         if standing.best_step != steps:
             last = self.run.weights_file(stage.name + LAST_WEIGHTS)
             with state.averaged():

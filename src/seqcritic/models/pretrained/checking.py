@@ -63,7 +63,7 @@ def comparing(model: Any, tokenizer: HubTokenizer) -> Iterator[Callable[[Policy]
             )
             if not error <= TOLERANCE:
                 raise tokenizer.hub.unfit(
-                    f"our logits differ from the model's own, by {error:.2%} of the largest. "
+                    f"our logits differ from the model's own, by {100 * error:.2g}% of the largest. "
                     "Choose a model of another family."
                 )
 
