@@ -63,8 +63,8 @@ def comparing(model: Any, tokenizer: HubTokenizer) -> Iterator[Callable[[Policy]
             )
             if not error <= TOLERANCE:
                 raise tokenizer.hub.unfit(
-                    f"our logits differ from the model's own, by {100 * error:.2g}% of the largest. "
-                    "Choose a model of another family."
+                    f"our logits differ from the model's own, by {100 * error:.2g}% of the "
+                    "largest. Choose a model of another family."
                 )
 
         yield check
