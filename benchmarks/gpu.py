@@ -101,7 +101,7 @@ def main():
 
     run = train(options.folder, options.device, options.steps)
     work = Workload(run, 64, MAX_LENGTH, options.device)
-    work.steps = options.steps
+    work.folder, work.steps = options.folder, options.steps  # For the peer to train on.
     drawn = sample(
         work.policy, work.policy.collate(work.examples_of(0)), MAX_LENGTH, samples=SAMPLES, seed=[0]
     )

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 # OpenMP's threads wait for one another by spinning, for milliseconds. On a busy machine they spin
 # on the very core that the awaited one needs. It reads this once, as torch is imported.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+# oneDNN and PyTorch each keep kernels for the last 1,024 shapes. Texts bring new shapes at every
+# step, and the kernels that linger between freed tensors keep gigabytes from being used again.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 __all__ = [
     "InputError",

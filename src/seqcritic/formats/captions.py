@@ -189,7 +189,7 @@ def _coco(file: TextFile, data: dict[str, Any], key: str, lenient: bool) -> Iter
             own = identifier(row, "image_id", place)
             if names and own not in names:
                 raise BadRow(f'{place}: "images" has no id {own!r}. Add it, or delete this row.')
-            if any(row.get(mark) for mark in _NO_CAPTION):
+            if any(map(row.get, _NO_CAPTION)):
                 marked += 1
             else:
                 yield Entry(own, names.get(own, str(own)), texts_of(row.get(key), place), place)

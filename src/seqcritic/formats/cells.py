@@ -36,7 +36,9 @@ def as_id(text: str) -> Id:
 
 
 def identifier(row: dict[str, Any], key: str, place: str) -> Id:
-    value = unpacked(row.get(key))
+    if type(value := row.get(key)) is int:
+        return value
+    value = unpacked(value)
     if isinstance(value, list) and len(value) > 1:
         raise InputError(
             f"{place}: {key} names {len(value)} photos for one item, and a model reads one. Keep "
@@ -126,6 +128,8 @@ def answer_and_question(turns: list[Turn], place: str) -> tuple[str, str]:
 
 def texts_of(cell: Any, place: str) -> list[str]:
     """One text, or each of a list. An empty cell gives an empty text."""
+    if isinstance(cell, str):
+        return [checked_text(cell, place)]
     texts = []
     for item in cell if isinstance(cell, list) else [cell]:
         if isinstance(item, dict):

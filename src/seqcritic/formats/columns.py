@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from seqcritic.errors import InputError, NoReferences, some
@@ -40,6 +40,7 @@ _LIKE_AN_OUTPUT = re.compile(r"(^|_)(output|pred|predict(ed|ions?)|hyp|generat(e
 _WITH_INSTRUCTION = ("input", "context")
 
 
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     """`File Name`, `file-name`, `fileName` and `file_name` are one column."""
     return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
@@ -91,7 +92,7 @@ class Columns:
         targets = [output] if output else []
         return replace(self, targets=targets, usual_targets=OUTPUTS, target_option="--output")
 
-    @property
+    @cached_property
     def named(self) -> list[str]:
         return [*(self.source.split("+") if self.source else []), *self.targets]
 
@@ -101,8 +102,9 @@ class Columns:
 
     def fit(self, names: Sequence[str]) -> bool:
         """Whether all that is needed is there, in one way or several."""
-        sources, targets = self._sources(names), self._targets(names)
-        return bool((sources or not self.needs_source) and (targets or not self.needs_target))
+        if self.needs_source and not self._sources(names):
+            return False
+        return not self.needs_target or bool(self._targets(names))
 
     def choose(self, names: tuple[str, ...], place: str) -> Chosen:
         sources, targets, others = _candidates(self, names)

@@ -30,11 +30,12 @@ def read_images(layout: Layout, reading: Reading, notes: list[str]) -> list[tupl
 
     def read(file: TextFile, split: str | None) -> None:
         by_name: dict[str, Entry] = {}
-        for entry in read_captions(file, reading.columns):
+        entries = read_captions(file, reading.columns)
+        for entry in entries:
             entry.split = entry.split or split or listed.get(entry.name)
             if (first := by_name.setdefault(entry.name, entry)) is not entry:
                 _merge(first, entry)
-            _check_question(next(iter(by_name.values())) if not images else images[0][1], entry)
+        _check_questions(images[0][1] if images else entries[0], entries)
         images.extend((file.path, entry) for entry in by_name.values())
 
     each_file(layout, reading, notes, read)
@@ -59,8 +60,9 @@ def _beside_photos(layout: Layout, reading: Reading, notes: list[str]) -> list[t
     return images
 
 
-def _check_question(first: Entry, entry: Entry) -> None:
-    if first.columns.get(QUESTION) != entry.columns.get(QUESTION):
+def _check_questions(first: Entry, entries: list[Entry]) -> None:
+    question = first.columns.get(QUESTION)
+    if entry := next((own for own in entries if own.columns.get(QUESTION) != question), None):
         raise InputError(
             f"{entry.place}: this chat asks something else than {first.place}, and a run has one "
             "prompt for all its photos. If every answer is a caption, name the chats' column, as "
