@@ -12,7 +12,7 @@ import numpy as np
 from timing import row
 
 import seqcritic
-from seqcritic.metrics.names import IMAGE_TEXT_MODEL
+from seqcritic.metrics.spec import IMAGE_TEXT_MODEL
 from seqcritic.rewards.estimator import Estimator, PairFeatures, correlations, rated_pairs
 from seqcritic.rewards.image_text import Embedder
 

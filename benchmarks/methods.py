@@ -34,7 +34,7 @@ policy, splits = model.policy, model.dataset().splits
 model.prepare([example for split in splits.values() for example in split])
 start = {key: value.clone() for key, value in policy.state_dict().items()}
 metrics = [m for m in model.task.metrics if m not in ("bleu-1", "bleu-2", "bleu-3", "rouge-l")]
-scorers = {s: Scorer([e.references for e in splits[s]], metrics) for s in ("validation", "test")}
+scorers = {s: Scorer(splits[s], metrics) for s in ("validation", "test")}
 
 
 def outputs(split, beam):

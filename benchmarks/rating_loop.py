@@ -96,7 +96,7 @@ for taste in options.tastes:
     first, first_stage = runs[options.methods[0]]
     split, left = headline_split(first.results()[first_stage]), first.header()["data"]["left_out"]
     examples = [example for example in splits[split] if example.id not in left]
-    ids, scorer = [e.id for e in examples], Scorer([e.references for e in examples], "cider-d")
+    ids, scorer = [e.id for e in examples], Scorer(examples, "cider-d")
     judges = [seqcritic.load(run.path) for run, _ in runs.values() if run.estimator_file.exists()]
     judge, judged = judges[0].estimator() if judges else None, examples[:250]
     if judge:

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from toy import example
 
 import seqcritic
-from seqcritic.metrics.names import METRICS, TREE_METRICS
+from seqcritic.metrics.registry import METRICS
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 
@@ -75,7 +75,10 @@ def test_meteor_matches_stems_but_no_synonyms():
     assert "meteor:nltk,exact+stem" in found.signature
 
 
-@pytest.mark.parametrize("name", [name for name in METRICS if name not in TREE_METRICS])
+@pytest.mark.parametrize(
+    "name",
+    [name for name, spec in METRICS.items() if spec.outputs == "text" and not spec.needs_input],
+)
 @pytest.mark.parametrize(
     "texts",
     [

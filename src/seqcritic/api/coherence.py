@@ -1,18 +1,15 @@
 """Fitting a recipe to the run that it starts from, and refusing what cannot work together."""
 
-from seqcritic.api.plugins import check_own_mbr
 from seqcritic.api.source import DataSource
 from seqcritic.api.stored import StoredStage
 from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.errors import InputError
 from seqcritic.formats.run import FORMAT
 from seqcritic.formats.tasks import CAPTIONS, TEXT
-from seqcritic.metrics.names import IMAGE_TEXT, QUALITY
+from seqcritic.metrics.selection import NOT_METRICS, RATING
 from seqcritic.models.pretrained.settings import LANGUAGES, PretrainedModel
 from seqcritic.training.rating_stages import OnPolicyStage, RatingStage
-from seqcritic.training.ratings import RATING
 from seqcritic.training.recipe import Recipe
-from seqcritic.training.selection import NOT_METRICS
 from seqcritic.training.stages import BeamOptimizationStage, RewardStage
 
 # The [model] keys that the same weights can be used with any value of.
@@ -76,7 +73,7 @@ def inherit(recipe: Recipe, origin: StoredStage, same_lengths: bool) -> None:
     if not same_lengths:  # It follows from the data, which may be other data.
         theirs.decoding.max_length = None
     recipe.decoding = theirs.decoding.changed(**recipe.given["decoding"])
-    check_own_mbr(recipe.decoding, recipe.given["decoding"], origin.run)
+    recipe.decoding.check_named(recipe.given["decoding"], origin.run.path)
     recipe.data = theirs.data.model_copy(update=recipe.given["data"])
 
 
@@ -89,12 +86,6 @@ def check_inputs(recipe: Recipe, source: DataSource) -> None:
         raise InputError(f"--separate-rows has no effect on {recipe.task.name}. Leave it out.")
     if precomputed and not source.features:
         raise InputError("This model reads precomputed features. Give them with --features.")
-    if precomputed and IMAGE_TEXT in [*recipe.metrics, recipe.decoding.mbr]:
-        raise InputError(f"{IMAGE_TEXT} needs photos, and this model reads features.")
-    if QUALITY in [*recipe.metrics, recipe.decoding.mbr]:
-        raise InputError(
-            f"{QUALITY} is a finished run's estimator. Use it with evaluate or generate."
-        )
     rating = [s for s in recipe.stages if isinstance(s, RatingStage) or RATING in s.selection]
     if bool(rating) != bool(source.ratings):
         raise InputError(

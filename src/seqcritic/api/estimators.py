@@ -4,12 +4,10 @@ from typing import Any
 
 from seqcritic.errors import InputError
 from seqcritic.formats.run import RunFolder
-from seqcritic.metrics.names import QUALITY
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
 from seqcritic.reports.findings import correlation_text
-from seqcritic.rewards.base import InputMetrics
-from seqcritic.rewards.estimator import Estimator, PairFeatures, Quality
+from seqcritic.rewards.estimator import Estimator, PairFeatures
 from seqcritic.rewards.image_text import Embedder
 from seqcritic.training.checkpoint import load_tensors, save_tensors
 from seqcritic.training.ratings import Ratings
@@ -37,7 +35,7 @@ def load_estimator(
     """With its held-out correlations. `frozen`, a spare generator, takes the stored weights."""
     if not run.estimator_file.exists():
         raise InputError(
-            f"{QUALITY} needs an estimator, and {run.path} has none. A ratings-on-policy stage "
+            f"quality needs an estimator, and {run.path} has none. A ratings-on-policy stage "
             "fits one."
         )
     tensors, notes = load_tensors(run.estimator_file, "Copy the run's folder again, whole.")
@@ -45,7 +43,3 @@ def load_estimator(
     frozen.load_state_dict({key.removeprefix(_GENERATOR): t for key, t in tensors.items()})
     embedder = notes["model"] and Embedder(notes["model"], hardware, notes["revision"], training)
     return Estimator(PairFeatures(frozen, embedder), weight, bias), notes["held_out"]
-
-
-def with_quality(metrics: InputMetrics, estimator: Estimator) -> InputMetrics:
-    return lambda examples: {**metrics(examples), QUALITY: lambda _: Quality(estimator, examples)}

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from seqcritic.api.plugins import own_constraints
 from seqcritic.api.stored import StoredStage
 from seqcritic.errors import InputError
 from seqcritic.formats.run import RunFolder
@@ -17,7 +16,7 @@ from seqcritic.models.hub import quietly
 from seqcritic.models.pretrained.settings import LANGUAGES, SOURCE, Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.progress import say
-from seqcritic.search.constraints import MakeConstraint
+from seqcritic.search.constraints import MakeConstraint, custom_constraints
 from seqcritic.search.decoding import Decoding
 
 
@@ -43,7 +42,7 @@ def export(
             f"The {stored.stage} stage is beam-optimized: its raw scores rank a beam, and "
             "transformers would read them as probabilities. Export another --stage."
         )
-    if own_constraints(constraints, stored.run):
+    if custom_constraints(constraints, stored.run):
         raise InputError("transformers cannot apply your constraints. Give --constraint none.")
     RunFolder(folder).check_unused()
     tokenizer = stored.vocabulary()

@@ -1,6 +1,6 @@
 """A planned job: is it the one that a run folder holds, and what is written at its start."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,9 @@ from seqcritic.formats.splits import Dataset
 from seqcritic.formats.writing import write_json, write_text
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.encoders import HubEncoder
 from seqcritic.models.hardware import Hardware
-from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.search.constraints import Constraint
 from seqcritic.training.fitting import Fitted
 from seqcritic.training.ratings import Ratings
@@ -41,10 +41,9 @@ class Job:
     features: PhotoSet | None  # None for text.
     constraints: Sequence[Constraint]
     hardware: Hardware
-    input_metrics: InputMetrics
+    metric_options: MetricOptions
     origin: StoredStage | None
     trained_on: Sequence[Example]  # Inputs that no later run may be scored on.
-    functions: Mapping[str, Reward]  # The user's own, by name.
     header: dict[str, Any]
 
     def check(self, run: RunFolder) -> None:

@@ -23,14 +23,13 @@ from seqcritic.formats.photos import digest
 from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.tasks import TEXT
-from seqcritic.metrics.names import with_tokenizer
+from seqcritic.metrics.registry import load_models
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel
 from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.rewards.base import Reward
-from seqcritic.rewards.image_text import PhotoMetrics
-from seqcritic.rewards.own import with_own
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.search.structures import structure_of
 from seqcritic.team import Team
@@ -74,8 +73,10 @@ def plan(
         recipe.general.metrics = []
     shape = feature_shape(origin.weights()) if origin and source.features else None
     features = open_photos(recipe, hardware, earlier, shape)
-    wanted = [*recipe.metrics, recipe.decoding.mbr]
-    photo_metrics = PhotoMetrics(wanted, recipe.general.image_text_model, hardware, training=True)
+    options = MetricOptions(
+        None, None, recipe.general.image_text_model, hardware, True, None, functions
+    )
+    load_models([*recipe.metrics, *recipe.decoding.metrics], options)
     if features:
         examples = [example for split in dataset.splits.values() for example in split]
         features.check([*examples, *(rated.examples if rated and known else [])])
@@ -130,9 +131,9 @@ def plan(
         "notes": notes,
     }
     trained_on = [*fitted.examples, *given_away, *(ratings.train if ratings else [])]
-    metrics = with_own(photo_metrics, functions, with_tokenizer(recipe.general.tokenize))
+    metrics = replace(options, tokenize=recipe.general.tokenize)
     parts = fitted, ratings, features, constraints, hardware, metrics
-    return Job(recipe, dataset, *parts, origin, trained_on, functions, header)
+    return Job(recipe, dataset, *parts, origin, trained_on, header)
 
 
 def _check_room(tokenizer: HubTokenizer, recipe: Recipe, fitted: Fitted, dataset: Dataset) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from seqcritic.api.conformance import check_policy
 from seqcritic.api.estimators import fit_estimator, load_estimator
 from seqcritic.api.job import Job
-from seqcritic.api.stored import StoredStage, build_model, mbr_metrics
+from seqcritic.api.stored import StoredStage, build_model, mbr_options
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example, places_by_row
 from seqcritic.formats.outputs import example_rows, plain_text, write_rows
@@ -17,18 +17,19 @@ from seqcritic.formats.run import FORMAT, LAST, RunFolder
 from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.formats.writing import write_text
 from seqcritic.metrics.scoring import Scores
+from seqcritic.metrics.selection import LOSS, RATING
 from seqcritic.models.network import Network
 from seqcritic.models.policy import frozen_copy
 from seqcritic.models.pretrained.base import Pretrained
 from seqcritic.progress import say
+from seqcritic.rewards.custom import arguments_of
 from seqcritic.rewards.estimator import Estimator
-from seqcritic.rewards.own import arguments_of
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.training.checkpoint import save_tensors
 from seqcritic.training.evaluation import Evaluation, training_text
 from seqcritic.training.fitting import fit_to_text
-from seqcritic.training.ratings import RATING, HeldOutRating
-from seqcritic.training.selection import LOSS, held_out_loss
+from seqcritic.training.ratings import HeldOutRating
+from seqcritic.training.selection import held_out_loss
 from seqcritic.training.stages import Context, RewardStage, Stage
 from seqcritic.training.trackers import Log, tracking
 from seqcritic.training.trainer import Trainer
@@ -87,11 +88,11 @@ class _Work:
         scored = ["validation", "test"] if self.recipe.general.score_test else ["validation"]
         training = training_text(splits["train"])
         self.evaluations = {
-            name: Evaluation(splits[name], training, self.recipe.metrics, job.input_metrics)
+            name: Evaluation(splits[name], training, self.recipe.metrics, job.metric_options)
             for name in scored
             if name in splits
         }
-        self._for_mbr = mbr_metrics(run, self.recipe.decoding.mbr, job.input_metrics)
+        self._for_mbr = mbr_options(run, self.recipe.decoding, job.metric_options)
         self._extras: dict[str, Any] = {}  # For the current stage's result.
 
     def load(self, stored: StoredStage | None) -> None:
@@ -113,7 +114,7 @@ class _Work:
             validate=lambda: scored("validation", self._outputs("validation")),
             lengths=job.fitted.lengths if examples is job.fitted.examples else None,
             track=log,
-            rescore=bool(job.functions) or job.header["first_format"] != FORMAT,
+            rescore=bool(job.metric_options.functions) or job.header["first_format"] != FORMAT,
         )
         standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
         if standing.best_step == 0:
@@ -169,7 +170,7 @@ class _Work:
             # Of a function that varies from call to call, its values tell nothing.
             return [
                 name
-                for name, function in self.job.functions.items()
+                for name, function in self.job.metric_options.functions.items()
                 if arguments.get(name) != arguments_of(function)
                 or (
                     name in stored
@@ -206,7 +207,7 @@ class _Work:
             texts = [output.text for output in outputs]
             self.team.first(partial(_write_outputs, self.run, stage.name, name, own, texts))
             found["splits"][name] = scored(name, outputs).as_json()
-            if name == "validation" and (functions := self.job.functions):
+            if name == "validation" and (functions := self.job.metric_options.functions):
                 found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
                 found["cut_off"] = [n for n, output in enumerate(outputs) if not output.ended]
         return found
@@ -218,7 +219,7 @@ class _Work:
             self.policy,
             examples,
             self.recipe.decoding,
-            job.input_metrics(examples),
+            job.metric_options,
             job.constraints,
             job.ratings,
             self._estimator,

@@ -1,14 +1,12 @@
 """Rebuilding the parts of a run from its folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from seqcritic.api.scoring import run_frequencies
 from seqcritic.data.features import FeatureCache
 from seqcritic.data.photo_set import PhotoSet
 from seqcritic.data.precomputed import PRECOMPUTED, Precomputed
@@ -20,7 +18,8 @@ from seqcritic.errors import InputError
 from seqcritic.formats.run import FORMAT, LAST, RunFolder, split_stage
 from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING
 from seqcritic.formats.writing import write_json, write_text
-from seqcritic.metrics.cider import CiderD
+from seqcritic.metrics.registry import reads_option
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel
@@ -30,7 +29,8 @@ from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.models.readers import LstmReader, PhotoReader, Reader, TransformerReader
 from seqcritic.models.transformer import Transformer
-from seqcritic.rewards.base import InputMetrics
+from seqcritic.scoring.request import run_frequencies
+from seqcritic.search.decoding import Decoding
 from seqcritic.training.checkpoint import load_tensors
 from seqcritic.training.recipe import Recipe, load_recipe
 from seqcritic.training.sections import Model
@@ -187,9 +187,8 @@ def feature_shape(weights: dict[str, Tensor]) -> tuple[int, int] | None:
     return weights["reader.regions"].size(0), weights["reader.project.weight"].size(1)
 
 
-def mbr_metrics(run: RunFolder, metric: str | None, input_metrics: InputMetrics) -> InputMetrics:
-    """Candidates are no corpus, so CIDEr-D takes its frequencies from the training split."""
-    if metric != "cider-d":
-        return input_metrics
-    factories = {metric: partial(CiderD, frequencies=run_frequencies(run))}
-    return lambda examples: factories
+def mbr_options(run: RunFolder, decoding: Decoding, options: MetricOptions) -> MetricOptions:
+    """Candidates are no corpus, so n-gram frequencies are those of the training split."""
+    if reads_option(decoding.metrics, "frequencies"):
+        return replace(options, frequencies=run_frequencies(run))
+    return options

@@ -8,20 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.api.coherence import check_places
-from seqcritic.api.estimators import load_estimator, with_quality
+from seqcritic.api.estimators import load_estimator
 from seqcritic.api.generating import Given, Inputs
-from seqcritic.api.plugins import (
-    Rewards,
-    check_own_mbr,
-    named_rewards,
-    own_constraints,
-    own_functions,
-)
 from seqcritic.api.scored_data import given_data, own_data
-from seqcritic.api.scoring import check_per_item, write_per_item
 from seqcritic.api.source import DataSource
-from seqcritic.api.stored import StoredStage, mbr_metrics
-from seqcritic.data.precomputed import Precomputed
+from seqcritic.api.stored import StoredStage, mbr_options
 from seqcritic.errors import InputError
 from seqcritic.formats.encodings import Encoding, check_all_used
 from seqcritic.formats.example import Example, Id
@@ -37,22 +28,17 @@ from seqcritic.formats.run import id_key
 from seqcritic.formats.splits import Dataset
 from seqcritic.formats.targets import note_written
 from seqcritic.formats.tasks import TEXT
-from seqcritic.metrics.names import (
-    IMAGE_TEXT,
-    QUALITY,
-    metric_names,
-    needs_references,
-    with_tokenizer,
-)
+from seqcritic.metrics.registry import check_options, load_models, needs_references
 from seqcritic.metrics.scoring import Scores
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.policy import Decoder, frozen_copy
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.plugins import Plugins, Rewards
 from seqcritic.progress import say, track
-from seqcritic.rewards.base import InputMetrics, Reward
 from seqcritic.rewards.estimator import Estimator
-from seqcritic.rewards.image_text import PhotoMetrics
-from seqcritic.rewards.own import with_own
-from seqcritic.search.constraints import MakeConstraint
+from seqcritic.scoring.per_item import check_per_item, write_per_item
+from seqcritic.scoring.request import named_metrics
+from seqcritic.search.constraints import MakeConstraint, custom_constraints
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.ensemble import Ensemble
 from seqcritic.search.frontier import is_beam_optimized
@@ -80,7 +66,7 @@ class TrainedModel:
         self.run, self.stage, self.recipe = stages[0].run, stages[0].name, stages[0].recipe()
         self._lock = threading.RLock()
         self.task, self.hardware = self.recipe.task, stages[0].hardware(device)
-        own = own_constraints(constraints, self.run).values()
+        own = custom_constraints(constraints, self.run).values()
         policies, caches = zip(*(s.policy(s.hardware(device)) for s in stages), strict=True)
         self.policy, self._features = policies[0], caches[0]
         self._caches = [cache for cache in caches if cache]
@@ -165,7 +151,7 @@ class TrainedModel:
         if path:
             given.check_out(path, ranked=n_best is not None)
         count, examples = given.read(self._check)
-        metrics = mbr_metrics(self.run, settings.mbr, self._input_metrics([], settings, decoding))
+        metrics = mbr_options(self.run, settings, self._metric_options(settings.metrics, Plugins()))
         options = seed, 1 if n_best is None else n_best, metrics, self.constraints
         known_ids = (
             self.run.read(self.run.ids_file) if self._features and not given.has_rows else {}
@@ -235,28 +221,25 @@ class TrainedModel:
         said |= {"path": data, "images": images, "features": features, "encoding": encoding}
         where = DataSource.of_run(self.run, "Give it with --data.", **said)
         check_all_used(encoding or (), where.files(self.task) if encoding else ())
-        asked, functions = named_rewards(
-            metrics.split(",") if isinstance(metrics, str) else metrics
-        )
-        names = metric_names(self.task.metrics if metrics is None else asked)
-        check_metrics(names, self.task)
+        plugins = Plugins()
+        names = list(self.task.metrics) if metrics is None else named_metrics(metrics, plugins)
         check_output_column(output, Path(per_item) if per_item else None)
         if per_item:
             check_per_item(Path(per_item), where.files(self.task))
-        input_metrics = self._input_metrics(names, settings, decoding, functions, tokenize)
+        input_metrics = self._metric_options([*names, *settings.metrics], plugins, tokenize)
         finding = self.run, self.recipe, where, split, self._features, self._check
         # Rows that are kept apart only now are other items than the run's own.
         given = data or separate_rows or source or target
         examples, called, training = (
             given_data(*finding, separate_rows) if given else own_data(*finding)
         )
-        if not examples[0].references and any(map(needs_references, names)):
+        if not examples[0].references and needs_references(names):
             raise InputError(
                 "This data has no references. Name a reward that needs none, as in "
                 "--metrics module:function."
             )
         say(f"Scoring the {self.stage} stage on {called}.")
-        options = mbr_metrics(self.run, settings.mbr, input_metrics), self.constraints
+        options = mbr_options(self.run, settings, input_metrics), self.constraints
         with self._lock:
             found = decode(self._decoder, examples, settings, self.recipe.general.seed, 1, *options)
         best = [candidates[0] for candidates in found]
@@ -272,33 +255,28 @@ class TrainedModel:
         settings = self.recipe.decoding.changed(**{"beam_size": beam, **changes})
         asked = [key for key, value in changes.items() if value is not None]
         settings.check_for(self.task, is_beam_optimized(self.policy), asked)
-        check_metrics([settings.mbr], self.task)
+        settings.check_named(asked, self.run.path)
         return settings
 
     def estimator(self) -> Estimator:
         """The quality estimator that a ratings-on-policy stage fitted."""
         return load_estimator(self.run, frozen_copy(self.policy), self.hardware)[0]
 
-    def _input_metrics(
-        self,
-        names: Sequence[str],
-        settings: Decoding,
-        asked: Mapping[str, Any],  # The decoding keys that the caller gave.
-        functions: Mapping[str, Reward] | None = None,
-        tokenize: str | None = None,
-    ) -> InputMetrics:
-        wanted = [*names, settings.mbr]
-        check_own_mbr(settings, asked, self.run)
-        if IMAGE_TEXT in wanted and isinstance(self._features, Precomputed):
-            raise InputError(f"{IMAGE_TEXT} needs photos, and this model reads features.")
-        photos = PhotoMetrics(wanted, self.recipe.general.image_text_model, self.hardware)
-        bleu = (
-            with_tokenizer(tokenize, wanted)
-            if tokenize
-            else with_tokenizer(self.recipe.general.tokenize)
+    def _metric_options(
+        self, names: Sequence[str], plugins: Plugins, tokenize: str | None = None
+    ) -> MetricOptions:
+        general = self.recipe.general
+        check_metrics(names, self.recipe)
+        check_options(names, tokenize=tokenize)
+        options = MetricOptions(
+            tokenize=tokenize or general.tokenize,
+            image_text_model=general.image_text_model,
+            hardware=self.hardware,
+            estimator=self.estimator,
+            functions=plugins.functions(names),
         )
-        metrics = with_own(photos, own_functions(wanted, functions or {}), bleu)
-        return with_quality(metrics, self.estimator()) if QUALITY in wanted else metrics
+        load_models(names, options)
+        return options
 
 
 def _report_cut(count: int, settings: Decoding) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from seqcritic.api.coherence import inherit
 from seqcritic.api.planning import plan
-from seqcritic.api.plugins import Rewards, named_rewards, own_constraints, own_functions
 from seqcritic.api.reporting import report
 from seqcritic.api.source import DataSource
 from seqcritic.api.stages import train_stages
@@ -18,8 +17,9 @@ from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.models.pretrained.settings import Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
+from seqcritic.plugins import Plugins, Rewards
 from seqcritic.progress import say
-from seqcritic.search.constraints import MakeConstraint
+from seqcritic.search.constraints import MakeConstraint, custom_constraints
 from seqcritic.training.recipe import Overrides, Recipe, load_recipe
 from seqcritic.training.sections import General
 
@@ -57,15 +57,15 @@ def train(
     given |= {"targets": target, "separate_rows": separate_rows}
     given |= {"rating_column": rating_column, "output": output}
     where = DataSource.of(given, run, origin_run, trained=bool(start_from))
-    weights, functions = named_rewards(reward)
+    weights = (plugins := Plugins()).weights(reward)
     settings, tokenizer = _settle(recipe, overrides, weights, where, start, run, bool(data))
     if tokenize:
         keys = settings.general.model_dump() | {"tokenize": tokenize}
         settings.general = General.checked(keys, lambda key: f"--{key}")
     if tokenizer and run.first_format == FORMAT:
         tokenizer.check_languages()
-    rewards = own_functions([*settings.metrics, settings.decoding.mbr], functions)
-    own = own_constraints(constraints, origin_run)
+    rewards = plugins.functions([*settings.metrics, *settings.decoding.metrics])
+    own = custom_constraints(constraints, origin_run)
     job = plan(settings, where, start.origin, run, own, rewards, tokenizer)
 
     team = job.hardware.team

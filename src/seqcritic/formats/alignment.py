@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
@@ -9,20 +10,44 @@ from seqcritic.formats import conllu
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import USUAL, Reading
-from seqcritic.formats.references import open_references, refuse_unread
-from seqcritic.formats.results import read_results
-from seqcritic.formats.tasks import CAPTIONS, PARSING, Task
+from seqcritic.formats.outputs import CAPTION_KEYS, TEXT_KEYS, Row
+from seqcritic.formats.references import Item, open_references, refuse_unread
+from seqcritic.formats.results import Results, read_results
 
 
 @dataclass(frozen=True)
 class Aligned:
-    ids: list[Id]  # Line numbers for plain text.
-    outputs: list[str]
-    references: list[list[str]]
-    names: list[str] = field(default_factory=list)  # Of the photos, where the files give them.
+    items: list[Item]  # For plain text, their ids are line numbers.
     files: list[Path] = field(default_factory=list)  # All that were read.
     notes: list[str] = field(default_factory=list)
-    task: Task = CAPTIONS  # Whose metrics are the default.
+    are_trees: bool = False
+
+    @property
+    def ids(self) -> list[Id]:
+        return [item.id for item in self.items]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [item.output for item in self.items]
+
+    @property
+    def references(self) -> list[Sequence[str]]:
+        return [item.references for item in self.items]
+
+    def rows(self) -> list[Row]:
+        keys = TEXT_KEYS if self.are_trees else CAPTION_KEYS
+        return [dict(zip(keys, item, strict=False)) for item in self.items]
+
+    def paired_with(self, other: "Aligned") -> tuple["Aligned", list[str]]:
+        """With both systems' files and notes; and the other's outputs, in this one's order."""
+        if unpaired := sorted(set(self.ids) ^ set(other.ids), key=str):
+            raise InputError(
+                f"{len(unpaired):,} item(s) have an output from one system only: {some(unpaired)}. "
+                "Give both systems' outputs for the same items."
+            )
+        outputs = {item.id: item.output for item in other.items}
+        both = replace(self, files=self.files + other.files, notes=self.notes + other.notes)
+        return both, [outputs[key] for key in self.ids]
 
 
 def align(
@@ -31,6 +56,7 @@ def align(
     reading: Reading = USUAL,
     output: str | None = None,  # The outputs' column.
     split: str | None = None,  # Of the references.
+    photos: bool = False,  # Whether outputs without references are of photos.
 ) -> Aligned:
     notes: list[str] = []
     file, columns = TextFile(outputs, reading.encoding, notes), reading.columns
@@ -40,9 +66,9 @@ def align(
         return replace(_by_sentence(file, references), files=[outputs, *references])
     if not references:  # For a metric that needs none.
         refuse_unread("outputs without references", said)
-        found = read_results(file, columns.source, output)
-        ids = found.ids or list(range(1, len(found.texts) + 1))
-        return Aligned(ids, found.texts, [[] for _ in ids], found.names or [], [outputs], notes)
+        return Aligned(
+            _unreferenced(read_results(file, columns.source, output, not photos)), [outputs], notes
+        )
 
     gold = open_references(references, reading, split, notes)
     try:
@@ -55,14 +81,18 @@ def align(
             f"{len(empty):,} item(s) have an empty reference, and are scored against that: "
             f"{some(empty)}."
         )
-    return Aligned(
-        ids=[item.id for item in items],
-        outputs=[item.output for item in items],
-        references=[list(filter(None, item.references)) or [""] for item in items],
-        names=[item.name for item in items if item.name],
-        files=[outputs, *gold.files],
-        notes=notes,
+    for place, item in enumerate(items):
+        if not (item.references and all(item.references)):
+            items[place] = item._replace(references=list(filter(None, item.references)) or [""])
+    return Aligned(items, [outputs, *gold.files], notes)
+
+
+def _unreferenced(found: Results) -> list[Item]:
+    ids = found.ids or range(1, len(found.texts) + 1)
+    rows = zip(
+        ids, found.texts, found.names or repeat(""), found.sources or repeat(None), strict=False
     )
+    return [Item(key, text, (), name, source) for key, text, name, source in rows]
 
 
 def _by_sentence(outputs: TextFile, references: Sequence[Path]) -> Aligned:
@@ -80,5 +110,6 @@ def _by_sentence(outputs: TextFile, references: Sequence[Path]) -> Aligned:
             f"{outputs.path} has {len(found):,} sentences and {references[0]} has {len(gold):,}. "
             "They must match."
         )
-    trees = [example.references[0] for example in found]
-    return Aligned([e.id for e in gold], trees, [list(e.references) for e in gold], task=PARSING)
+    pairs = zip(gold, found, strict=True)
+    items = [Item(e.id, tree.references[0], e.references, source=e.text) for e, tree in pairs]
+    return Aligned(items, are_trees=True)

@@ -17,6 +17,8 @@ from seqcritic.formats.writing import text_writer
 
 Row = dict[str, Any]
 ROW_SUFFIXES = (".json", ".jsonl", ".csv")
+# What an input's id and its output are called. For captions, as in COCO results.
+CAPTION_KEYS, TEXT_KEYS = ("image_id", "caption"), ("id", "output")
 NOT_PLAIN_TEXT = (".gz", ".zip", ".tsv", ".xlsx", ".ndjson", ".conllu", ".html")
 
 _RISKY = re.compile(r"'*\s*[=+@-]")  # With leading marks too, so that guarding can be undone.
@@ -46,8 +48,7 @@ def generated_writer(path: Path | None) -> Iterator[Callable[[Generated], object
 
 
 def row_keys(task: Task) -> tuple[str, str]:
-    """What an input's id and its output are called. For captions, as in COCO results."""
-    return ("image_id", "caption") if task is CAPTIONS else ("id", "output")
+    return CAPTION_KEYS if task is CAPTIONS else TEXT_KEYS
 
 
 def example_rows(examples: Sequence[Example], outputs: Sequence[str], task: Task) -> list[Row]:

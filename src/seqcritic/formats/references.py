@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats import conllu, rows, spreadsheets
@@ -27,6 +27,8 @@ class Item(NamedTuple):
     output: str
     references: Sequence[str]
     name: str = ""  # Of its photo.
+    source: str | None = None  # Its input, if that is a text.
+    columns: Mapping[str, Any] = {}
 
 
 @dataclass
@@ -72,7 +74,7 @@ class OfImages(References):
                 f"{self.paths[0]}. Write the outputs as JSON, each with its image_id."
             )
         pairs = zip(match_images(found, items, self.notes), found.texts, strict=True)
-        found_items = [Item(entry.id, text, entry.captions, entry.name) for entry, text in pairs]
+        found_items = [Item(e.id, text, e.captions, e.name, None, e.columns) for e, text in pairs]
         if bare := [item.id for item in found_items if not item.references]:
             self.notes.append(
                 f"Left out {len(bare):,} output(s) whose images have no caption: {some(bare)}."
@@ -111,7 +113,7 @@ class OfTexts(References):
             if self.split:
                 groups = {(name := self._chosen_split(groups)): groups[name]}
             pairs = match_texts(found, groups, path, self.reading.separate_rows, self.notes)
-            own = {e.id: Item(e.id, text, e.references) for e, text in pairs}
+            own = {e.id: Item(e.id, text, e.references, "", e.text, e.columns) for e, text in pairs}
             if number and [i.output for i in own.values()] != [i.output for i in items.values()]:
                 raise InputError(f"{path} has other rows than {self.paths[0]}. Give one of them.")
             for (key, item), more in zip(list(items.items()), own.values(), strict=False):
@@ -149,7 +151,12 @@ class OfLines(References):
                 )
         count = common_length([(found.path, found.texts), *columns])
         return [
-            Item(n + 1, found.texts[n], [text for _, lines in columns for text in lines[n]])
+            Item(
+                n + 1,
+                found.texts[n],
+                [text for _, lines in columns for text in lines[n]],
+                source=found.sources[n] if found.sources else None,
+            )
             for n in range(count)
         ]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
+_CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Task:
     constrained: bool = False  # The input decides which outputs are legal, and their length.
 
 
-CAPTIONS = Task("captions", "captions", CAPTION_METRICS, "cider-d", "image", ".json")
+CAPTIONS = Task("captions", "captions", _CAPTION_METRICS, "cider-d", "image", ".json")
 TEXT = Task("text", "translation", ("sacrebleu", "chrf"), "sacrebleu", "input", ".txt")
 WORD_ORDERING = Task(
     "word-ordering", "word-ordering", ("sacrebleu",), "sacrebleu", "sentence", ".txt", True

@@ -13,7 +13,7 @@ class Attachment(Metric):
 
     settings = "trees:with-punctuation,no-subtypes"
 
-    def __init__(self, references: References, labelled: bool) -> None:
+    def __init__(self, references: References, labelled: bool = False) -> None:
         self.labelled = labelled
         self.gold = [self._arcs(references.texts.texts[start]) for start in references.starts[:-1]]
 
@@ -29,4 +29,6 @@ class Attachment(Metric):
         return ratio(statistics[..., 0], statistics[..., 1])
 
     def _arcs(self, text: str) -> list[tuple[int, str]]:
-        return [(a.head, a.label.partition(":")[0].lower() * self.labelled) for a in tree_of(text)]
+        if not self.labelled:
+            return [(arc.head, "") for arc in tree_of(text)]
+        return [(arc.head, arc.label.partition(":")[0].lower()) for arc in tree_of(text)]

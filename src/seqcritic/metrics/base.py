@@ -3,10 +3,13 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 
+from seqcritic.metrics.registry import spec_of
 from seqcritic.metrics.sentences import ORDERS, Floats, Ints, Sentences
+from seqcritic.metrics.spec import MetricContext, MetricOptions
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 
 Split = Callable[[str], list[str]]  # No token may hold white space.
@@ -54,11 +57,24 @@ class References:
 class Metric:
     """Built once from references. Statistics add up, so any subset of items can be scored."""
 
-    settings = ""  # What it adds to a signature.
+    corpus = tokens = settings = ""  # What it adds to a signature.
+    notes: Sequence[str] = ()  # What a reader of its score must know.
+    is_defined = True
     reads_references = True  # A user's function shows that only once it has been called.
 
-    def for_candidates(self, owners: Ints) -> "Metric":
-        """Where its references are candidates, each an item, for the inputs `owners`."""
+    @classmethod
+    def build(cls, context: MetricContext) -> "Metric":
+        """By default, from the references and from what its entry in the registry names."""
+        spec = spec_of(context.name)
+        options = {key: getattr(context.options, key) for key in spec.options}
+        return cls(context.references, **spec.arguments, **options)  # type: ignore[call-arg]
+
+    @classmethod
+    def load_model(cls, options: MetricOptions) -> Any:
+        """If it has one. Keep it in `options.models`."""
+
+    def for_candidates(self) -> "Metric":
+        """Where each item's reference is a candidate output."""
         return self
 
     def against(self, references: References) -> "Metric | None":

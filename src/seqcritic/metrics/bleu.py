@@ -20,6 +20,8 @@ TINY, SMALL = 1e-15, 1e-9
 
 
 class Bleu(Metric):
+    tokens = "tok:coco"
+
     split: Split | None = None
 
     def __init__(self, references: References, order: int = 4) -> None:
@@ -61,6 +63,8 @@ class Bleu(Metric):
 
 class SentenceBleu(Metric):
     """The mean of smoothed BLEU-4 over sentences."""
+
+    tokens = "tok:coco"
 
     settings = "sentence-bleu:add-one"
 

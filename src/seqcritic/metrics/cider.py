@@ -21,6 +21,7 @@ from seqcritic.metrics.sentences import (
 )
 
 SIGMA = 6.0
+FEW_ITEMS = 100
 
 
 class Frequencies:
@@ -58,10 +59,21 @@ class Frequencies:
 class CiderD(Metric):
     """Frequencies come from `references` themselves unless others are given."""
 
+    tokens = "tok:coco"
+
     def __init__(self, references: References, frequencies: Frequencies | None = None) -> None:
         self.frequencies = frequencies or Frequencies.of(references)
         self._references = self._vectors(references.texts.split())
         self._item_starts = references.starts
+        self.corpus, items = f"idf:{self.frequencies.source}", self.frequencies.items
+        self.is_defined = items > 1
+        if items < FEW_ITEMS:
+            verdict = "is not comparable with published ones" if items > 1 else "is not defined"
+            self.notes = [
+                f"This CIDEr-D {verdict}: it weighs words by how rare they are in a corpus, and "
+                f"{items} item(s) are too few to tell. The score command can take them "
+                "from a run, or from a larger file of references (score --frequencies)."
+            ]
 
     def _vectors(self, sentences: Sentences) -> tuple[Ints, Ints, Floats, Floats, Ints]:
         ngrams = sentences.ngrams

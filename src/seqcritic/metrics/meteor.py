@@ -14,7 +14,7 @@ _NO_SYNONYMS = SimpleNamespace(synsets=lambda word: ())
 
 
 class Meteor(Metric):
-    settings = "meteor:nltk,exact+stem"
+    tokens, settings = "tok:coco", "meteor:nltk,exact+stem"
 
     def __init__(self, references: References) -> None:
         self._references, self._starts = _tokens(references.texts), references.starts

@@ -11,6 +11,8 @@ from seqcritic.metrics.tokenizer import tokenize
 
 
 class RougeL(Metric):
+    tokens = "tok:coco"
+
     def __init__(self, references: References) -> None:
         self.references = references
 

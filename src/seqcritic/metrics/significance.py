@@ -11,7 +11,7 @@ from seqcritic.formats.example import Id
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.sentences import Floats
 
-MAX_RESAMPLES = 1_000_000
+RESAMPLES, MAX_RESAMPLES = 10_000, 1_000_000
 MOVED = 5
 DRAWS_AT_ONCE = 1 << 19
 
@@ -43,11 +43,11 @@ def paired_bootstrap(
     a: Sequence[str],
     b: Sequence[str],
     ids: Sequence[Id],
-    resamples: int = 10_000,
-    seed: int = 0,
+    resamples: int,
+    seed: int,
 ) -> Comparison:
     """Both systems get the same resampled items. CIDEr-D's frequencies stay fixed."""
-    if scorer.items < 2 or scorer.undefined:
+    if scorer.items < 2 or not all(metric.is_defined for metric in scorer.metrics.values()):
         raise InputError("One item says nothing about a difference. Compare on more.")
     if not 100 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"Use between 100 and {MAX_RESAMPLES:,} resamples, not {resamples:,}.")

@@ -19,6 +19,8 @@ Tokenize = Literal["13a", "intl", "zh", "char", "none"]  # Those that need nothi
 
 
 class SacreBleu(Bleu):
+    tokens = ""
+
     def __init__(self, references: References, tokenize: str | None = None) -> None:
         from sacrebleu import BLEU
 

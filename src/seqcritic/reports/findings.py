@@ -4,20 +4,23 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from seqcritic.metrics.selection import LAST, LOSS, RATING, rank_of, sign_of
+
 
 def findings(result: dict[str, Any]) -> str | None:
     """Compares a stage's chosen weights with its starting ones, on validation data."""
     start, end, mix = result["start"], result["splits"]["validation"], result["chosen_by"]
-    if mix.keys() & {"last", "loss"}:  # Those say nothing of what the stage was after.
+    if mix.keys() & {LAST, LOSS}:  # Those say nothing of what the stage was after.
         mix = result.get("reward", {})
     if start is None or "text" not in end:
         return None
     before, after = (sum(w * s["scores"][name] for name, w in mix.items()) for s in (start, end))
     signs = list(_signs(start, end, mix))
-    if after <= before or not signs:
+    if rank_of(end["scores"], mix)[0] <= rank_of(start["scores"], mix)[0] or not signs:
         return None
+    moved = "rose" if after > before else "fell"
     return (
-        f"{' + '.join(mix)} rose from {before:.1f} to {after:.1f} on validation data, while the "
+        f"{' + '.join(mix)} {moved} from {before:.1f} to {after:.1f} on validation data, while the "
         f"text got worse: {'; '.join(signs)}."
     )
 
@@ -33,7 +36,7 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
         return all(sign * (new[key] - other[key]) > max(points, noise) for other in (old, human))
 
     def was(key: str, form: str = "{:.0f}%") -> str:
-        beside = f", {form.format(human[key])} in the references" * (human is not old)
+        beside = "" if human is old else f", {form.format(human[key])} in the references"
         return f"({form.format(old[key])} before{beside})"
 
     if worse("dangling", 2):
@@ -54,18 +57,17 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
     ):
         yield f"they average {new['length']:.1f} words {was('length', '{:.1f}')}"
     for name, score in end["scores"].items():
-        if name not in (*mix, "loss") and start["scores"][name] - score > 0.05 * abs(
-            start["scores"][name]
-        ):
-            yield f"{name} fell from {start['scores'][name]:.1f} to {score:.1f}"
+        before = start["scores"][name]
+        if name not in (*mix, LOSS) and sign_of(name) * (before - score) > 0.05 * abs(before):
+            yield f"{name} {'fell' if score < before else 'rose'} from {before:.1f} to {score:.1f}"
 
 
 def rating_notes(result: dict[str, Any]) -> list[str]:
     """What a stage made of the ratings that it did not train on."""
     notes, end = [], result["splits"]["validation"]["scores"]
-    if "rating" in end and result["start"]:
-        before = result["start"]["scores"]["rating"]
-        notes.append(f"the weighted held-out rating went from {before:.1f} to {end['rating']:.1f}.")
+    if RATING in end and result["start"]:
+        before = result["start"]["scores"][RATING]
+        notes.append(f"the weighted held-out rating went from {before:.1f} to {end[RATING]:.1f}.")
     if "estimator" in result:
         notes.append(
             f"its estimator, on held-out ratings: {correlation_text(result['estimator'])}."

@@ -1,15 +1,11 @@
 """The reward seam."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from numpy.typing import ArrayLike
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.names import Factories
-
-# For some examples, the metrics that look at the inputs themselves.
-InputMetrics = Callable[[Sequence[Example]], Factories]
 
 
 class Output(NamedTuple):

@@ -11,9 +11,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Sequences
+from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, Texts
 from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.metrics.spec import MetricContext, MetricOptions
 from seqcritic.models.policy import MAX_LENGTH, Policy, inputs_per_batch
 from seqcritic.progress import track
 from seqcritic.rewards.base import Output
@@ -122,6 +124,20 @@ class Quality(Metric):
     def __init__(self, estimator: Estimator, examples: Sequence[Example]) -> None:
         self.estimator, self.examples = estimator, examples
         estimator.features.prepare(examples)
+
+    @classmethod
+    def build(cls, context: MetricContext) -> Metric:
+        return cls(cls.load_model(context.options), context.examples)
+
+    @classmethod
+    def load_model(cls, options: MetricOptions) -> Estimator:
+        if not options.estimator:
+            raise InputError(
+                "quality is a finished run's own estimator. Use it with evaluate or generate."
+            )
+        if "quality" not in options.models:
+            options.models["quality"] = options.estimator()
+        return options.models["quality"]
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         examples = [self.examples[item] for item in items]

@@ -1,6 +1,6 @@
 """A reference-free score: how close a CLIP or SigLIP model puts a caption and its photo."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from seqcritic.data.features import FeatureCache
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, Texts
-from seqcritic.metrics.names import IMAGE_TEXT, Factories
 from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.metrics.spec import MetricContext, MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import HubModel, prepare_photos
 from seqcritic.progress import track
@@ -85,6 +85,17 @@ class ImageText(Metric):
         self.embedder, self.examples, self.settings = embedder, examples, embedder.settings
         embedder.prepare(examples)
 
+    @classmethod
+    def build(cls, context: MetricContext) -> Metric:
+        return cls(cls.load_model(context.options), context.examples)
+
+    @classmethod
+    def load_model(cls, options: MetricOptions) -> Embedder:
+        if (name := options.image_text_model) not in options.models:
+            hardware = options.hardware or Hardware.choose()
+            options.models[name] = Embedder(name, hardware, training=options.training)
+        return options.models[name]
+
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         scores = np.zeros(len(items))
         rows = [row for row, text in enumerate(outputs.texts) if text.strip()]
@@ -96,17 +107,3 @@ class ImageText(Metric):
                 scores[batch] = (photos[:, 0] * texts).sum(1).clip(min=0)
                 advance(len(batch))
         return self.averaged(scores)
-
-
-class PhotoMetrics:
-    """Factories for the metrics that look at photos. A model is loaded only if one is wanted."""
-
-    def __init__(
-        self, wanted: Collection[str | None], model: str, hardware: Hardware, training: bool = False
-    ) -> None:
-        self.embedder = Embedder(model, hardware, None, training) if IMAGE_TEXT in wanted else None
-
-    def __call__(self, examples: Sequence[Example]) -> Factories:
-        if (embedder := self.embedder) is None:
-            return {}
-        return {IMAGE_TEXT: lambda references: ImageText(embedder, examples)}

@@ -1,6 +1,6 @@
 """The constraint seam, and the constraints that decoding offers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from seqcritic.data.batches import Batch
-from seqcritic.errors import InputError
+from seqcritic.errors import InputError, some
 from seqcritic.formats.example import without_references
+from seqcritic.formats.run import RunFolder
+from seqcritic.plugins import Plugin, Plugins, imported
 
 
 class Constraint(Protocol):
@@ -29,6 +31,24 @@ class Constraint(Protocol):
 
 
 MakeConstraint = Callable[[Any], Constraint]  # From the model's tokenizer.
+
+
+def custom_constraints(
+    given: Iterable[Plugin] | None, run: RunFolder | None
+) -> dict[str, MakeConstraint]:
+    """By name. A model that was trained under constraints must not lose them unnoticed."""
+    if given is None and run and (names := run.header()["constraints"]):
+        raise InputError(
+            f"{run.path} was trained with the constraint(s) {some(names)}. Give them with "
+            "--constraint, or go without by --constraint none."
+        )
+    plugins = Plugins()
+    for item in [given] if isinstance(given, str) else given or ():
+        if item != "none":
+            if not callable(make := imported(item) if isinstance(item, str) else item):
+                raise InputError(f"{item}: give a class or function that takes the tokenizer.")
+            plugins.name_of(make)
+    return plugins.named
 
 
 def length_limit(max_length: int | None, constraints: Sequence[Constraint], batch: Batch) -> int:

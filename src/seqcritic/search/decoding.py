@@ -8,9 +8,10 @@ from pydantic import AfterValidator, Field, model_validator
 from seqcritic.data.batches import Batch
 from seqcritic.errors import InputError
 from seqcritic.formats.tasks import Task
-from seqcritic.metrics.names import one_metric
+from seqcritic.metrics.registry import one_metric
 from seqcritic.models.hardware import Precision
 from seqcritic.models.policy import MAX_LENGTH, Decoder
+from seqcritic.plugins import is_plugin
 from seqcritic.search.beam import beam_search
 from seqcritic.search.constraints import Constraint, MinLength, NoRepeat
 from seqcritic.search.frontier import Hypotheses, is_beam_optimized, no_probabilities
@@ -88,6 +89,18 @@ class Decoding(Settings):
         }
         if beam_optimized and (refused := list(filter(unfit.get, unfit))):
             raise no_probabilities(refused[0])
+
+    @property
+    def metrics(self) -> list[str]:
+        return [self.mbr] if self.mbr else []
+
+    def check_named(self, asked: Collection[str], run: object) -> None:
+        """`asked` holds the keys that the user gave; the rest came from the `run`."""
+        if is_plugin(self.mbr) and "mbr" not in asked:
+            raise InputError(
+                f"{run} decodes with {self.mbr}, and code that a run names is never "
+                "imported. Name it yourself as mbr, or choose another search, such as a beam."
+            )
 
     def width(self, n_best: int) -> int:
         """Rows for each input."""

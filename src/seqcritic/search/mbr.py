@@ -4,23 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seqcritic.formats.example import Example
 from seqcritic.metrics.base import References
-from seqcritic.metrics.names import Factories, build, is_own, needs_references
+from seqcritic.metrics.registry import build, spec_of
 from seqcritic.metrics.sentences import Floats, Ints
+from seqcritic.metrics.spec import MetricOptions
 
 
 def expected_scores(
-    texts: Sequence[str], owners: Ints, weights: Floats, name: str, extra: Factories | None = None
+    texts: Sequence[str],
+    owners: Ints,
+    weights: Floats,
+    examples: Sequence[Example],
+    name: str,
+    options: MetricOptions,
 ) -> Floats:
     """Each text's mean score, with each text of its input in turn as the only reference.
 
     `owners` ascend, and an input's `weights` say how likely its texts are.
     """
-    references = References([text] for text in texts)
-    metric = build(name, references, extra)
-    if not (needs_references(name) or is_own(name)):  # This is plain reranking.
+    references, spec = References([text] for text in texts), spec_of(name)
+    if not (spec.needs_references or spec.is_custom):  # This is plain reranking.
+        metric = build(name, References([()] * len(examples)), examples, options)
         return metric.rewards(metric.statistics(references.texts, owners))
-    metric = metric.for_candidates(owners)
+    metric = build(name, references, [examples[i] for i in owners], options).for_candidates()
     firsts, ends = (np.searchsorted(owners, owners, side) for side in ("left", "right"))
     total = np.zeros(len(texts))
     for turn in range((ends - firsts).max()):

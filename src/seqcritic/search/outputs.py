@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from seqcritic.errors import InputError, enough_memory
 from seqcritic.formats.example import Example, without_references
-from seqcritic.metrics.names import Factories
+from seqcritic.metrics.registry import spec_of
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.linear import fixed_weights
 from seqcritic.models.policy import Decoder, inputs_per_batch
@@ -36,11 +37,11 @@ def decode(
     decoding: Decoding,
     seed: int | None = None,
     n_best: int = 1,
-    metrics: Callable[[Sequence[Example]], Factories] = lambda examples: {},
+    metric_options: MetricOptions | None = None,
     constraints: Sequence[Constraint] = (),
     outer: Advance | None = None,  # Of a bar that this is only a part of.
 ) -> list[list[Candidate]]:
-    """For each example, up to `n_best` candidates, best first. `metrics` serves `mbr`."""
+    """For each example, up to `n_best` candidates, best first."""
     width = decoding.width(n_best)
     if not 1 <= n_best <= min(width, MAX_BEAM_SIZE):
         raise InputError(
@@ -58,9 +59,8 @@ def decode(
                 found = decoding.search(policy, batch, seeds, n_best, constraints)
             groups = _candidates(found, policy, batch.examples)
             if decoding.mbr:
-                groups = _by_risk(
-                    groups, decoding.mbr, bool(decoding.sample), metrics(batch.examples)
-                )
+                options = metric_options or MetricOptions()
+                groups = _by_risk(groups, batch.examples, decoding, options)
             elif not decoding.sample:
                 groups = list(map(_distinct, groups))
             for place, group in zip(places, groups, strict=True):
@@ -97,11 +97,15 @@ def _distinct(group: list[Candidate]) -> list[Candidate]:
 
 
 def _by_risk(
-    groups: list[list[Candidate]], metric: str, sampled: bool, extra: Factories
+    groups: list[list[Candidate]],
+    examples: Sequence[Example],
+    decoding: Decoding,
+    options: MetricOptions,
 ) -> list[list[Candidate]]:
+    assert decoding.mbr
     pools, weights = list(map(_distinct, groups)), []
     for group, pool in zip(groups, pools, strict=True):
-        if sampled:  # A sample weighs as often as it was drawn.
+        if decoding.sample:  # A sample weighs as often as it was drawn.
             drawn = Counter(candidate.text for candidate in group)
             weights += [float(drawn[candidate.text]) for candidate in pool]
         else:
@@ -109,5 +113,6 @@ def _by_risk(
             weights += [math.exp(candidate.log_prob - top) for candidate in pool]
     owners = np.repeat(np.arange(len(pools), dtype=np.int64), list(map(len, pools)))
     texts = [candidate.text for pool in pools for candidate in pool]
-    scores = iter((100 * expected_scores(texts, owners, np.array(weights), metric, extra)).tolist())
+    expected = expected_scores(texts, owners, np.array(weights), examples, decoding.mbr, options)
+    scores = iter((100 * spec_of(decoding.mbr).sign * expected).tolist())
     return [[candidate._replace(score=next(scores)) for candidate in pool] for pool in pools]

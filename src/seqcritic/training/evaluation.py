@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seqcritic.formats.example import Example
-from seqcritic.metrics.names import TREE_METRICS
+from seqcritic.metrics.registry import spec_of
 from seqcritic.metrics.scoring import Scorer, Scores
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.metrics.text_measures import TextMeasures, TrainingText
-from seqcritic.rewards.base import InputMetrics
 from seqcritic.search.outputs import Candidate
 
 
@@ -23,13 +23,13 @@ class Evaluation:
         examples: Sequence[Example],
         training: TrainingText | None,  # Without it, the text is not measured.
         metrics: Sequence[str],  # None at all where there are no references.
-        input_metrics: InputMetrics,
+        options: MetricOptions,
     ) -> None:
         references = [example.references for example in examples]
         self.scorer = self.measures = None
         if metrics:
-            self.scorer = Scorer(references, metrics, extra=input_metrics(examples))
-        if training and not set(metrics) & set(TREE_METRICS):  # A tree is not text.
+            self.scorer = Scorer(examples, metrics, options)
+        if training and all(spec_of(name).outputs != "trees" for name in metrics):
             self.measures = TextMeasures(references, training)
 
     def __call__(self, outputs: Sequence[Candidate]) -> Scores:

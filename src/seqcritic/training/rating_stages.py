@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
-from seqcritic.metrics.names import needs_references
+from seqcritic.metrics.registry import needs_references
+from seqcritic.metrics.selection import LOSS, RATING
 from seqcritic.models.policy import frozen_copy
 from seqcritic.objectives.anchors import Scaled, WithKl
 from seqcritic.objectives.base import Objective
@@ -17,7 +18,7 @@ from seqcritic.objectives.cross_entropy import WithCrossEntropy
 from seqcritic.objectives.off_policy import OffPolicy, Weights
 from seqcritic.objectives.self_critical import SelfCritical
 from seqcritic.search.decoding import MAX_BEAM_SIZE
-from seqcritic.training.ratings import RATING, Ratings
+from seqcritic.training.ratings import Ratings
 from seqcritic.training.stages import Context, CrossEntropyStage, Stage
 
 
@@ -31,7 +32,7 @@ class RatingStage(Stage):
 
     @property
     def needs_references(self) -> bool:
-        return any(needs_references(name) for name in self.metrics if name != RATING)
+        return LOSS in self.selection or needs_references(self.metrics)
 
     def fit_ratings(self, ratings: Ratings, references: bool) -> None:
         """Fill in keys that follow from the ratings, and from whether there are references too."""

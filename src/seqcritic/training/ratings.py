@@ -13,7 +13,6 @@ from seqcritic.objectives.off_policy import rated_log_probs
 from seqcritic.rewards.estimator import rated_pairs
 from seqcritic.search.frontier import searching
 
-RATING = "rating"  # The held-out score's name.
 ROWS_PER_BATCH = 512
 
 

@@ -10,17 +10,12 @@ from typing import Any, Self
 from seqcritic.errors import InputError
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.tasks import CAPTIONS, TASKS, TEXT, Task
-from seqcritic.metrics.names import (
-    IMAGE_TEXT,
-    check_trees,
-    needs_references,
-)
+from seqcritic.metrics import registry
 from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.search.decoding import SEARCHES, Decoding
 from seqcritic.settings import Settings, UnknownKey
 from seqcritic.training.rating_stages import RATING_STAGES
 from seqcritic.training.sections import Data, General, Model
-from seqcritic.training.selection import NOT_METRICS
 from seqcritic.training.stages import STAGES, Stage
 
 OBJECTIVES = STAGES | RATING_STAGES
@@ -53,14 +48,14 @@ class Recipe:
     def metrics(self) -> list[str]:
         """Those asked for, and any that a stage trains or chooses by."""
         names = [*self.general.metrics, *(name for stage in self.stages for name in stage.metrics)]
-        return [name for name in dict.fromkeys(names) if name not in NOT_METRICS]
+        return list(dict.fromkeys(names))
 
     @property
     def needs_references(self) -> bool:
         """The task's own metrics are reported only where there are some."""
         asked = self.general.metrics if "metrics" in self.given[""] else []
         return any(
-            [*(stage.needs_references for stage in self.stages), *map(needs_references, asked)]
+            [*(stage.needs_references for stage in self.stages), registry.needs_references(asked)]
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -79,11 +74,10 @@ class Recipe:
         return values | {f"{name}.{key}": t[key] for name, t in tables.items() for key in t}
 
 
-def check_metrics(names: Iterable[str | None], task: Task) -> None:
-    wanted = list(filter(None, names))
-    check_trees(wanted, task)
-    if IMAGE_TEXT in wanted and task is not CAPTIONS:
-        raise InputError(f"{IMAGE_TEXT} needs photos, and this is text. Use {task.goal}.")
+def check_metrics(names: Iterable[str], recipe: Recipe) -> None:
+    task, precomputed = recipe.task, getattr(recipe.model, "encoder", None) == "precomputed"
+    inputs = "features" if precomputed else "photos" if task is CAPTIONS else "text"
+    registry.check_metrics(names, inputs, "trees" if task.name == "parsing" else "text", task.goal)
 
 
 def load_recipe(
@@ -234,7 +228,7 @@ class _Draft:
             except ValueError as error:
                 raise InputError(f"{self.place(name, str(error).split()[0])}: {error}.") from None
         recipe = Recipe(general, **sections, stages=stages, given=self.tables)
-        check_metrics([*recipe.metrics, recipe.decoding.mbr], task)
+        check_metrics([*recipe.metrics, *recipe.decoding.metrics], recipe)
         return recipe
 
     def _checked(self, kind: type[Settings], name: str, defaults: dict[str, Any]) -> Any:

@@ -6,10 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seqcritic.data.precomputed import PRECOMPUTED
 from seqcritic.formats.tasks import CAPTIONS, TASKS, TEXT, Task
-from seqcritic.metrics.names import (
-    IMAGE_TEXT_MODEL,
-    metric_names,
-)
+from seqcritic.metrics.registry import metric_names
+from seqcritic.metrics.spec import IMAGE_TEXT_MODEL
 from seqcritic.metrics.translation import Tokenize
 from seqcritic.models.hardware import Precision
 from seqcritic.models.hub import ModelName

@@ -1,25 +1,13 @@
 """What chooses a stage's checkpoint, beside the metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from seqcritic.formats.example import Example
 from seqcritic.models.policy import Policy, inputs_per_batch
 from seqcritic.objectives.cross_entropy import references_of
 from seqcritic.objectives.losses import token_log_probs
 from seqcritic.search.frontier import searching
-from seqcritic.training.ratings import RATING, ROWS_PER_BATCH
-
-LAST, LOSS = "last", "loss"
-NOT_METRICS = (RATING, LAST, LOSS)
-
-
-def rank_of(scores: Mapping[str, float], selection: Mapping[str, float]) -> list[float]:
-    """Higher is better. Where the selection cannot tell two apart, the other metrics do."""
-    if LAST in selection:
-        return [0.0, 0.0]
-    chosen = sum(weight * scores[name] for name, weight in selection.items())
-    others = sum(score for name, score in scores.items() if name not in (*selection, LOSS))
-    return [-chosen if LOSS in selection else chosen, others]
+from seqcritic.training.ratings import ROWS_PER_BATCH
 
 
 def held_out_loss(policy: Policy, examples: Sequence[Example]) -> float:

@@ -8,7 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seqcritic.formats.example import Example
 from seqcritic.formats.tasks import CAPTIONS, Task
-from seqcritic.metrics.names import Factories, needs_references, one_metric
+from seqcritic.metrics.registry import needs_references, one_metric
+from seqcritic.metrics.selection import LAST, LOSS, NOT_METRICS
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.policy import MAX_LENGTH, Policy, frozen_copy
 from seqcritic.objectives import baselines
 from seqcritic.objectives.base import Objective
@@ -24,7 +26,6 @@ from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
 from seqcritic.settings import Settings
 from seqcritic.training.ratings import Ratings
-from seqcritic.training.selection import LAST, LOSS, NOT_METRICS
 
 
 def _checked_mix(weights: dict[str, float]) -> dict[str, float]:
@@ -59,7 +60,7 @@ class Context:
     policy: Policy
     examples: Sequence[Example]  # The training split; none with ratings alone.
     decoding: Decoding
-    metrics: Factories | None = None  # Those that need more than references.
+    metrics: MetricOptions | None = None
     constraints: Sequence[Constraint] = ()  # The task's, and the user's.
     ratings: Ratings | None = None
     estimator: Callable[[bool], Reward] | None = None  # With an image-text model, or without.
@@ -113,7 +114,7 @@ class Stage(Settings):
 
     @property
     def metrics(self) -> list[str]:
-        return [name for name in self.selection if name != LAST]
+        return [name for name in self.selection if name not in NOT_METRICS]
 
     def examples(self, context: Context) -> Sequence[Example]:
         """What an epoch passes over."""
@@ -181,7 +182,9 @@ class RewardStage(LaterStage):
 
     @model_validator(mode="after")
     def _eos_is_read(self) -> Self:
-        if not (self.reward_eos or any(map(needs_references, self.reward))):
+        if not (
+            self.reward_eos or needs_references(n for n in self.reward if n not in NOT_METRICS)
+        ):
             raise ValueError("reward_eos has no effect on this reward. Leave it out")
         return self
 
@@ -197,7 +200,7 @@ class RewardStage(LaterStage):
 
     @property
     def metrics(self) -> list[str]:
-        return [*super().metrics, *self.reward]
+        return [*super().metrics, *(name for name in self.reward if name not in NOT_METRICS)]
 
     def _reward(self, context: Context) -> MetricReward:
         return MetricReward(context.examples, self.reward, self.reward_eos, context.metrics)
@@ -234,7 +237,7 @@ class SelfCriticalStage(RewardStage):
 
     @property
     def needs_references(self) -> bool:
-        return bool(self.cross_entropy) or any(map(needs_references, self.metrics))
+        return bool(self.cross_entropy) or LOSS in self.selection or needs_references(self.metrics)
 
     def method(self, context: Context) -> Objective:
         return SelfCritical(

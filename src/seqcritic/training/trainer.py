@@ -16,11 +16,11 @@ from seqcritic.formats.example import Example
 from seqcritic.formats.run import LAST as LAST_WEIGHTS
 from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.scoring import Scores
+from seqcritic.metrics.selection import LAST, LOSS, rank_of
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Objective, Progress
 from seqcritic.progress import say, track
 from seqcritic.training.checkpoint import Standing, TrainingState, save_tensors
-from seqcritic.training.selection import LAST, LOSS, rank_of
 from seqcritic.training.stages import Stage
 from seqcritic.training.stopping import deferred_stop, stopped_by
 from seqcritic.training.trackers import Log

@@ -1,27 +1,29 @@
 """A user's function as a reward and a metric, with its mistakes caught where they happen."""
 
 import hashlib
+import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, References, Texts
-from seqcritic.metrics.names import Factories
 from seqcritic.metrics.sentences import Floats, Ints
-from seqcritic.rewards.base import InputMetrics, Output, Reward
+from seqcritic.metrics.spec import MetricContext
+from seqcritic.rewards.base import Output, Reward
 
 
 @dataclass(frozen=True)
 class CheckedReward:
     name: str
     function: Reward
+    training: bool
 
     def __call__(self, outputs: Sequence[Output], examples: Sequence[Example]) -> Floats:
         try:
@@ -33,7 +35,7 @@ class CheckedReward:
                 cause, outputs, examples, self._culprit(outputs, examples)
             ) from error
         try:
-            values = np.array(found.tolist() if torch.is_tensor(found) else found, np.float64)
+            values = np.array(found.tolist() if hasattr(found, "tolist") else found, np.float64)
         except (TypeError, ValueError):
             raise self._refusal(f"returned {found!r:.80}, not numbers", outputs, examples) from None
         if values.shape != (len(outputs),):
@@ -44,12 +46,12 @@ class CheckedReward:
         return values
 
     def _call(self, outputs: Sequence[Output], examples: Sequence[Example]) -> object:
-        # A reward model of theirs must compute in training as it does in validation.
-        with (
-            torch.no_grad(),
-            torch.autocast("cpu", enabled=False),
-            torch.autocast("cuda", enabled=False),
-        ):
+        with ExitStack() as stack:
+            # A reward model of theirs must compute in training as it does in validation.
+            if torch := sys.modules.get("torch"):  # Scoring need not wait for its import.
+                stack.enter_context(torch.no_grad())
+                stack.enter_context(torch.autocast("cpu", enabled=False))
+                stack.enter_context(torch.autocast("cuda", enabled=False))
             found = self.function(list(outputs), list(examples))
             return list(found) if hasattr(found, "__next__") else found  # type: ignore[arg-type]
 
@@ -70,10 +72,11 @@ class CheckedReward:
     ) -> InputError:
         output, example = outputs[place or 0], examples[place or 0]
         which = "in a batch that opens with the output" if place is None else "for the output"
+        kept = ": the last checkpoint is kept" if self.training else ""
         return InputError(
             f"The reward {self.name} {cause}, {which} {output.text!r} of "
             f"{example.place or example.id}. It must give one finite number for each output. "
-            "Correct it and run the same line again: the last checkpoint is kept."
+            f"Correct it and run the same line again{kept}."
         )
 
 
@@ -88,20 +91,25 @@ class _Watched(Example):
         return object.__getattribute__(self, name)
 
 
-class OwnMetric(Metric):
+class CustomMetric(Metric):
     def __init__(self, reward: Reward, examples: Sequence[Example], given: References) -> None:
         self.reward, self.examples, self._given = reward, examples, given
 
-    def for_candidates(self, owners: Ints) -> Metric:
-        examples: list[Example] = []
-        other = OwnMetric(self.reward, examples, self._given)
+    @classmethod
+    def build(cls, context: MetricContext) -> Metric:
+        name, options = context.name, context.options
+        if name not in options.functions:
+            raise InputError(f"{name} is a function of yours. Call it yourself, as the reward.")
+        checked = CheckedReward(name, options.functions[name], options.training)
+        return cls(checked, context.examples, context.references)
+
+    def for_candidates(self) -> Metric:
+        pairs = zip(self.examples, self._given.texts.texts, strict=True)
+        watched = [_Watched(e.id, e.source, (t,), e.place, e.columns, e.turns) for e, t in pairs]
+        other = CustomMetric(self.reward, watched, self._given)
         other.reads_references = False
-        for owner, text in zip(owners, self._given.texts.texts, strict=True):
-            own = self.examples[owner]
-            examples.append(
-                _Watched(own.id, own.source, (text,), own.place, own.columns, own.turns)
-            )
-            object.__setattr__(examples[-1], "metric", other)
+        for example in watched:
+            object.__setattr__(example, "metric", other)
         return other
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
@@ -126,14 +134,3 @@ def arguments_of(function: Reward) -> str:
     return hashlib.sha256(
         shown([function.args, function.keywords]).encode(errors="replace")
     ).hexdigest()[:16]
-
-
-def with_own(
-    metrics: InputMetrics, functions: Mapping[str, Reward], others: Factories
-) -> InputMetrics:
-    checked = {name: CheckedReward(name, function) for name, function in functions.items()}
-    return lambda examples: {
-        **others,
-        **metrics(examples),
-        **{name: partial(OwnMetric, reward, examples) for name, reward in checked.items()},
-    }

@@ -1,0 +1,1 @@
+"""Given outputs against references, with no model: from files or lists to a scorer."""
