@@ -13,8 +13,8 @@ from timing import machine, row
 from workload import SAMPLES, Workload
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
 from seqcritic.objectives.base import Progress
+from seqcritic.runs.folder import RunFolder
 
 BASELINES = ["none", "greedy", "beam", "leave-one-out", "batch-mean", "moving-average", "critic"]
 BATCHES, DRAWS = 4, 8

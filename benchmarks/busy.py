@@ -16,7 +16,7 @@ from statistics import median
 from timing import command, row
 
 from seqcritic.data.shapes import write_shapes
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 RECIPE = """
 score_test = false

@@ -6,7 +6,7 @@ import time
 from timing import machine, row
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 SETTINGS = [
     {"beam": 1},

@@ -12,8 +12,10 @@ import numpy as np
 from timing import row
 
 import seqcritic
+from seqcritic.data.ratings import rated_pairs
+from seqcritic.metrics.correlation import correlations
 from seqcritic.metrics.spec import IMAGE_TEXT_MODEL
-from seqcritic.rewards.estimator import Estimator, PairFeatures, correlations, rated_pairs
+from seqcritic.rewards.estimator import Estimator, PairFeatures
 from seqcritic.rewards.image_text import Embedder
 
 model, folder = seqcritic.load(sys.argv[1], "cross-entropy"), Path(sys.argv[2])

@@ -11,13 +11,13 @@ from pathlib import Path
 from timing import machine, row
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
+from seqcritic.config.draft import load_recipe
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.significance import paired_bootstrap
+from seqcritic.objectives.stage import Context
+from seqcritic.runs.folder import RunFolder
 from seqcritic.search.outputs import decode
-from seqcritic.training.fitting import fit_to_text
-from seqcritic.training.recipe import load_recipe
-from seqcritic.training.stages import Context
+from seqcritic.tasks.fitting import Fitted
 from seqcritic.training.trainer import Trainer
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -50,8 +50,10 @@ def result(method):
         objective, *keys = method.split()
         keys += [f"max_steps={options.steps}", f"validate_every={options.steps}", "epochs=999"]
         keys += [f"batch_size={options.batch_size}"]
-        recipe = load_recipe(objective, [f"{objective}.{key}" for key in keys], model.task)
-        fitted, (stage,) = fit_to_text(recipe, splits["train"], policy.tokenizer), recipe.stages
+        (stage,) = load_recipe(objective, [f"{objective}.{key}" for key in keys], model.task).stages
+        fitted = Fitted(list(splits["train"]), policy.tokenizer, model.recipe.data.max_tokens)
+        model.recipe.model.fit(model.task, fitted, grow=False)
+        stage = stage.changed(**stage.keys_from_data(sorted(fitted.reference_lengths), None))
         policy.load_state_dict(start)
         folder.mkdir(parents=True, exist_ok=True)
         context = Context(policy, fitted.examples, model.recipe.decoding, None, model.constraints)

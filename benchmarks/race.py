@@ -49,7 +49,7 @@ for steps in OUR_STEPS:
     stage = {"max_steps": steps, "validate_every": steps, "learning_rate": 2e-3, "average": 0.15}
     keys |= {f"cross-entropy.{key}": value for key, value in stage.items()}
     with tempfile.TemporaryDirectory() as out:
-        data = work.model.run.header()["data"]["path"]
+        data = work.model.run.manifest().data.path
         (result,) = seqcritic.train(data, out, recipe="cross-entropy", overrides=keys).values()
     score = result["splits"]["validation"]["scores"]["cider-d"]
     row("ours", f"{steps} steps", f"{score:.1f}", f"{sum(spent):.0f} s")

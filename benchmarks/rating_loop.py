@@ -14,10 +14,10 @@ import numpy as np
 from timing import row
 
 import seqcritic
-from seqcritic.formats.run import RunFolder, headline_split
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.significance import paired_bootstrap
 from seqcritic.rating.summary import estimate
+from seqcritic.runs.folder import RunFolder, headline_split
 
 COLOURS = {"black", "white", "brown", "red", "blue", "green", "yellow", "pink", "orange", "tan"}
 DISLIKES = {
@@ -94,7 +94,7 @@ row(
 for taste in options.tastes:
     runs = {method: trained(taste, method) for method in options.methods}
     first, first_stage = runs[options.methods[0]]
-    split, left = headline_split(first.results()[first_stage]), first.header()["data"]["left_out"]
+    split, left = headline_split(first.results()[first_stage]), first.manifest().data.left_out
     examples = [example for example in splits[split] if example.id not in left]
     ids, scorer = [e.id for e in examples], Scorer(examples, "cider-d")
     judges = [seqcritic.load(run.path) for run, _ in runs.values() if run.estimator_file.exists()]

@@ -29,20 +29,20 @@ def score(texts):
 
 
 def ours():
+    from seqcritic.config.draft import load_recipe
     from seqcritic.formats.example import Example
-    from seqcritic.formats.tasks import TEXT
     from seqcritic.models.hardware import Hardware
     from seqcritic.models.hub import HubModel
     from seqcritic.models.pretrained.loading import load_pretrained
     from seqcritic.models.pretrained.tokenizer import HubTokenizer
     from seqcritic.objectives.base import Progress
     from seqcritic.objectives.self_critical import SelfCritical
-    from seqcritic.training.recipe import load_recipe
+    from seqcritic.tasks.registry import TASKS
     from seqcritic.training.updater import Updater
 
     keys = {"name": MODEL, "gradient_checkpointing": bool(recompute)}
     recipe, hardware = (
-        load_recipe("self-critical", (), TEXT, keys),
+        load_recipe("self-critical", (), TASKS["text"], keys),
         Hardware.choose("cpu", precision),
     )
     policy = load_pretrained(HubTokenizer(HubModel(MODEL, text=True), recipe.model), hardware)

@@ -15,7 +15,7 @@ from made_up import sentences
 from PIL import Image
 from timing import command, row
 
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 
 def write_captions(folder, count):

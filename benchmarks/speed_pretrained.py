@@ -8,7 +8,6 @@ import transformers
 from timing import command, compare
 
 import seqcritic
-from seqcritic.api.export import generation_config
 from seqcritic.formats.dataset import read_dataset
 from seqcritic.formats.example import Example
 from seqcritic.formats.photos import open_photo
@@ -17,6 +16,7 @@ from seqcritic.models.pretrained.loading import LOADERS
 from seqcritic.models.pretrained.settings import Family
 from seqcritic.search.decoding import Decoding
 from seqcritic.search.outputs import decode
+from seqcritic.sources.export import generation_config
 
 
 def plain(model, own, examples, config):

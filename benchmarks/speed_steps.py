@@ -6,7 +6,6 @@ import torch
 from timing import compare, peer_cases
 from workload import SAMPLES, Workload
 
-from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.models.hardware import has_bf16
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.off_policy import OffPolicy
@@ -14,6 +13,7 @@ from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 from seqcritic.search.outputs import decode
 from seqcritic.search.sampling import sample
+from seqcritic.tasks.registry import TASKS
 
 OBJECTIVES = {
     "scheduled sampling": ("scheduled-sampling", {"gold": 0.75}),
@@ -56,7 +56,7 @@ def beside_peers(options):
         work = Workload(run, max_length=20)
         path = dict(options.peer).get(work.model.task.name)
         if path and work.recipe.model.kind == "transformer":
-            (_captions if work.model.task is CAPTIONS else _translation)(work, path)
+            (_captions if work.model.task is TASKS["captions"] else _translation)(work, path)
 
 
 def _captions(work, path):

@@ -1,13 +1,13 @@
 """A trained run with its training data, cut into fixed batches."""
 
 import seqcritic
+from seqcritic.config.draft import load_recipe
 from seqcritic.data.batches import epoch_batches
-from seqcritic.formats.tasks import CAPTIONS
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Progress
-from seqcritic.training.fitting import fit_to_text
-from seqcritic.training.recipe import load_recipe
-from seqcritic.training.stages import Context
+from seqcritic.objectives.stage import Context
+from seqcritic.tasks.fitting import Fitted
+from seqcritic.tasks.registry import TASKS
 from seqcritic.training.updater import Updater
 
 SAMPLES = 5
@@ -22,10 +22,11 @@ class Workload:
         task, sizes = self.model.task, self.recipe.model
         self.name = f"{task.name} {sizes.kind} {sizes.layers} × {sizes.width}"
         self.decoding = self.recipe.decoding.changed(
-            max_length=max_length if task is CAPTIONS else None
+            max_length=max_length if task is TASKS["captions"] else None
         )
         training = self.model.dataset().splits["train"]
-        fitted = fit_to_text(self.recipe, training, self.policy.tokenizer)
+        fitted = Fitted(training, self.policy.tokenizer, self.recipe.data.max_tokens)
+        self.recipe.model.fit(task, fitted, grow=False)
         self.examples, self._lengths = fitted.examples, fitted.lengths
         self.cut(batch_size or self.recipe.stages[0].batch_size)
         self.model.prepare(self.examples)

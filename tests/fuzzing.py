@@ -14,20 +14,19 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 from PIL import Image
-from reading import align, load_corpus, load_dataset, load_unreferenced
+from reading import CAPTIONS, TEXT, align, load_corpus, load_dataset, load_unreferenced
 
+from seqcritic.config.draft import BUILT_IN, load_recipe
 from seqcritic.errors import InputError
 from seqcritic.formats.arrays import ArrayReader
 from seqcritic.formats.conllu import conllu_text, read_conllu
-from seqcritic.formats.corpus import task_of
+from seqcritic.formats.corpus import kind_of
 from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import USUAL
 from seqcritic.formats.photos import open_photo
 from seqcritic.formats.ratings import read_ratings
 from seqcritic.formats.references import open_references
-from seqcritic.formats.tasks import CAPTIONS, TEXT
 from seqcritic.metrics.tokenizer import detokenize, tokenize
-from seqcritic.training.recipe import BUILT_IN, load_recipe
 
 NAMES = [f"{number}.jpg" for number in range(8)]
 PIECES = [
@@ -43,7 +42,7 @@ def saved(write):
 
 
 def table(path):
-    task_of(path)
+    kind_of(path)
     return [
         lambda: load_dataset(path),
         lambda: load_corpus(path, TEXT),

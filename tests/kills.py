@@ -14,7 +14,7 @@ from pathlib import Path
 import seqcritic
 import seqcritic.api.training
 from seqcritic.data.shapes import write_shapes
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 SHORT = "max_steps = 5\nbatch_size = 8\ncheckpoint_every = 2\nvalidate_every = 3\n"
 STAGES = [

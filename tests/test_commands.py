@@ -9,7 +9,7 @@ from conftest import TINY
 from reading import load_dataset
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 
 def test_demo_prints_scores_captions_and_the_report(cli, tmp_path, monkeypatch):
@@ -52,9 +52,9 @@ def test_a_moved_run_generates_and_reports_without_its_data(run, shapes, tmp_pat
     photo = shutil.copy(shapes.parent / "images" / "0003.png", tmp_path)
     expected = seqcritic.generate(run, photo)
     moved = RunFolder(shutil.copytree(run, tmp_path / "moved"))
-    header = moved.header()
+    header = moved.manifest().as_json()
     header["data"]["path"] = str(tmp_path / "gone")
-    moved.header_file.write_text(json.dumps(header))
+    moved.manifest_file.write_text(json.dumps(header))
     monkeypatch.setenv("SEQCRITIC_CACHE", str(tmp_path / "new cache"))
     assert seqcritic.generate(moved.path, photo) == expected
     moved.report_file.unlink()
@@ -63,7 +63,7 @@ def test_a_moved_run_generates_and_reports_without_its_data(run, shapes, tmp_pat
         seqcritic.evaluate(moved.path)
     assert seqcritic.evaluate(moved.path, data=shapes).scores == seqcritic.evaluate(run).scores
 
-    moved.header_file.write_text(json.dumps({**header, "format": 99}))
+    moved.manifest_file.write_text(json.dumps({**header, "format": 99}))
     with pytest.raises(seqcritic.InputError, match="format 99"):
         seqcritic.load(moved.path)
 

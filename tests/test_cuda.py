@@ -3,16 +3,16 @@
 import pytest
 import torch
 from conftest import TINY
+from reading import STAGES
 from test_pretrained import examples_for, gradient, sources_for, train
 from test_tasks import write_task
 from tiny_models import FAMILIES
 from whole_step import CASES, updates
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.self_critical import SelfCritical
-from seqcritic.training.stages import STAGES
+from seqcritic.runs.folder import RunFolder
 from seqcritic.training.updater import Updater
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

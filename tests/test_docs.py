@@ -10,8 +10,9 @@ from conftest import TINY
 
 import seqcritic
 from seqcritic.cli.app import app
+from seqcritic.config.draft import load_recipe
 from seqcritic.models.pretrained.settings import PretrainedModel
-from seqcritic.training.recipe import OBJECTIVES, load_recipe
+from seqcritic.objectives.registry import OBJECTIVES
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -18,9 +18,9 @@ import seqcritic
 from seqcritic.data import digests
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
 from seqcritic.formats.writing import write_text
 from seqcritic.objectives.cross_entropy import CrossEntropy
+from seqcritic.runs.folder import RunFolder
 from seqcritic.training.updater import Updater
 
 SHORT = [*TINY, "cross-entropy.max_steps=4", "self-critical.max_steps=2"]
@@ -219,7 +219,7 @@ def test_no_command_writes_over_a_run_a_study_or_an_input(run, shapes, cli, tmp_
 
 def test_data_that_changes_is_noticed(few, train, pretrained, tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "SETTLED_SECONDS", -9)
-    monkeypatch.setattr("seqcritic.data.photo_set.CHUNK", 4)
+    monkeypatch.setattr("seqcritic.data.photos.CHUNK", 4)
     data = Path(shutil.copytree(few.parent, tmp_path / "data")) / few.name
     train(tmp_path / "run", data=data)
     rows = [json.loads(line) for line in data.read_text().splitlines()]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import options_of
-from reading import load_corpus, load_dataset, load_unreferenced
+from reading import TEXT, load_corpus, load_dataset, load_unreferenced
 from test_columns import GOLD, NAMES, SOURCES, repeated, table, write
 
 import seqcritic
@@ -22,8 +22,7 @@ from seqcritic.errors import InputError
 from seqcritic.formats.arrays import ArrayReader
 from seqcritic.formats.columns import Columns
 from seqcritic.formats.ratings import read_ratings
-from seqcritic.formats.run import RunFolder
-from seqcritic.formats.tasks import TEXT
+from seqcritic.runs.folder import RunFolder
 
 SMALL = ["model.width=16", "model.layers=1", "cross-entropy.max_steps=3"]
 CHAT = [
@@ -71,7 +70,7 @@ def test_each_command_reads_what_train_read(e2e, cli):
     stored = run.results()["cross-entropy"]["splits"]["test"]
     assert (stored["items"], "refs:2" in stored["signature"]) == (12, True)
     assert stored["scores"]["chrf"] > 5
-    assert "Left out testset.csv" in run.header()["notes"][0]
+    assert "Left out testset.csv" in run.manifest().notes[0]
     assert (
         cli("generate", run.path, data / "testset.csv", "--out", "a.csv", "--output", "x")[0] == 0
     )
@@ -129,9 +128,7 @@ def test_given_splits_are_checked_as_a_model_reads_them():
         [row | {"source": row["source"].replace(" ", "  ")} for row in repeated("source")],
     )
     seqcritic.train(".", "run", overrides=SMALL)
-    assert "12 validation input(s) are also in train" in " ".join(
-        RunFolder("run").header()["notes"]
-    )
+    assert "12 validation input(s) are also in train" in " ".join(RunFolder("run").manifest().notes)
 
 
 def test_shards_and_a_test_split_without_references():

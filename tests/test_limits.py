@@ -12,12 +12,12 @@ import zlib
 import pytest
 
 import seqcritic
-from seqcritic.api import trained
+from seqcritic.inference import model as trained
 
 # Each command gets this much memory and CPU time on top of what the imports took.
 CAPPED = """
 import contextlib, io, json, resource, sys, time
-import seqcritic.api.trained, seqcritic.api.training
+import seqcritic.api.models, seqcritic.api.training
 from seqcritic.cli.app import main
 
 def run(arguments):

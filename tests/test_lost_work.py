@@ -16,8 +16,8 @@ from test_training import go_on, steps, weights
 
 import seqcritic
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.selection import rank_of
+from seqcritic.runs.folder import RunFolder
 
 SMALL = ["model.width=32", "model.layers=1", "cross-entropy.learning_rate=0.01"]
 SHORT = {"self-critical.max_steps": 6, "self-critical.checkpoint_every": 2}

@@ -10,7 +10,7 @@ import numpy as np
 import openpyxl
 import pytest
 from PIL import Image
-from reading import align, load_corpus, load_dataset, load_unreferenced
+from reading import TEXT, align, load_corpus, load_dataset, load_unreferenced
 
 import seqcritic
 from seqcritic.errors import InputError
@@ -18,7 +18,6 @@ from seqcritic.formats.files import CHUNK, TextFile
 from seqcritic.formats.inputs import read_photos
 from seqcritic.formats.photos import PhotoFinder, open_photo
 from seqcritic.formats.ratings import read_ratings
-from seqcritic.formats.tasks import TEXT
 
 TEXTS = ["NA", "null", "007", "un café, noir; | fort", 'a "big" dog', "two\nlines", "1,5", "TRUE"]
 NAMES = [f"{number}.jpg" for number in range(len(TEXTS))]

@@ -15,7 +15,7 @@ from seqcritic.objectives.cross_entropy import CrossEntropy, WithCrossEntropy
 from seqcritic.objectives.off_policy import OffPolicy
 from seqcritic.rewards import ridge
 from seqcritic.search import sampling
-from seqcritic.training.ratings import HeldOutRating
+from seqcritic.training.held_out_scores import HeldOutRating
 
 
 def rated(photo, ratings):

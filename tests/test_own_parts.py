@@ -16,9 +16,9 @@ from toy import KINDS, all_outputs, example, example_for, gradient, plain_log_pr
 import seqcritic
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
 from seqcritic.objectives.baselines import Greedy
 from seqcritic.objectives.self_critical import SelfCritical
+from seqcritic.runs.folder import RunFolder
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SHORT = ["self-critical.max_steps=6", "self-critical.checkpoint_every=2", "decoding.max_length=12"]

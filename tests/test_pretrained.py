@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 import transformers
+from reading import STAGES
 from safetensors.torch import load_file
 from tiny_models import BERT, FAMILIES, PHOTO_FAMILIES, plain_generate, tokenizer
 
@@ -15,9 +16,8 @@ from seqcritic.formats.example import Example
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.cross_entropy import CrossEntropy
 from seqcritic.objectives.self_critical import SelfCritical
+from seqcritic.runs.tensors import save_tensors
 from seqcritic.search.sampling import sample
-from seqcritic.training.checkpoint import save_tensors
-from seqcritic.training.stages import STAGES
 
 SOURCES = ["Hund", "Hund Katze Eule Fuchs", "Bär Eule", "Katze Katze Fuchs Bär Hund Eule", "Fuchs"]
 REFERENCES = ("The dog.", "The dog cat owl.", "A fox")

@@ -10,7 +10,7 @@ import seqcritic
 from seqcritic.errors import InputError
 from seqcritic.formats.photos import photos_under
 from seqcritic.formats.ratings import read_ratings
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 EXPECTED = {"a.jpg": {"a dog": 0.75, "NA": 0.0}, "b.jpg": {"a cat, wet": 1.0}}
 ROWS = 'a.jpg,a dog,{2},x\na.jpg,a dog,{1},y\na.jpg,NA,{0},x\nb.jpg,"a cat, wet",{2},x\n'

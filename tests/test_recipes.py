@@ -1,13 +1,14 @@
 import pytest
 import tomli_w
 
+from seqcritic.config.draft import BUILT_IN, load_recipe
 from seqcritic.errors import InputError
+from seqcritic.objectives.registry import OBJECTIVES
 from seqcritic.objectives.schedule import Schedule
-from seqcritic.training.recipe import BUILT_IN, load_recipe
 from seqcritic.training.trainer import learning_rate_at
 
 
-@pytest.mark.parametrize("name", [path.stem for path in BUILT_IN.glob("*.toml")])
+@pytest.mark.parametrize("name", [*(path.stem for path in BUILT_IN.glob("*.toml")), *OBJECTIVES])
 def test_a_resolved_recipe_reads_back_the_same(name, tmp_path):
     keys = ["self-critical.baseline=beam", "self-critical.temperature=2"]
     recipe = load_recipe(name, keys if name == "captions" else [])

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import seqcritic
-from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.text_measures import TextMeasures, TrainingText
 from seqcritic.reports.findings import findings
+from seqcritic.runs.folder import RunFolder
 
 GOOD = [f"dog{i % 9} runs past tree{i}" for i in range(100)]
 
@@ -85,6 +85,6 @@ def test_runs_stand_side_by_side_with_their_warnings(cli, run, tmp_path):
     assert "tiny: self-critical" in page
     assert "cannot be compared" not in page
 
-    header = hacked.header()
-    hacked.header_file.write_text(json.dumps(header | {"splits": {"validation": "other"}}))
+    header = hacked.manifest().as_json()
+    hacked.manifest_file.write_text(json.dumps(header | {"splits": {"validation": "other"}}))
     assert "cannot be compared" in seqcritic.report(hacked.path, run).read_text("utf-8")

@@ -15,7 +15,7 @@ from whole_step import CASES, updates
 import seqcritic
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
+from seqcritic.runs.folder import RunFolder
 
 RECIPE = """
 precision = "fp32"

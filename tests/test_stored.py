@@ -12,8 +12,9 @@ import pytest
 
 import seqcritic
 from seqcritic.errors import InputError
-from seqcritic.formats.run import FORMAT, RunFolder
 from seqcritic.formats.study import SCHEMA_VERSION
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.migrations import FORMAT
 
 STORED = Path(__file__).parent / "fixtures/stored"
 
@@ -52,7 +53,7 @@ def test_a_stored_run_is_scored_on_its_own_items_and_goes_on(expected):
     assert seqcritic.evaluate("unfinished").scores == result["splits"]["test"]["scores"]
     sets = ["self-critical.max_steps=1"]
     seqcritic.train(None, "next", start_from="unfinished", recipe="self-critical", overrides=sets)
-    assert RunFolder("next").header()["splits"] == RunFolder("unfinished").header()["splits"]
+    assert RunFolder("next").manifest().splits == RunFolder("unfinished").manifest().splits
 
 
 def test_a_study_keeps_its_answers(expected):

@@ -8,15 +8,15 @@ from collections import Counter
 
 import pytest
 import torch
+from reading import STAGES
 from test_trees import is_tree
 
 import seqcritic
-from seqcritic.api.stored import StoredStage
 from seqcritic.errors import InputError
 from seqcritic.formats.conllu import read_conllu, tree_of
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.run import RunFolder
-from seqcritic.training.stages import STAGES
+from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.runs.folder import RunFolder
 from seqcritic.training.updater import Updater
 
 WORDS = {"Hund": "dog", "Katze": "cat", "Eule": "owl", "Fuchs": "fox", "Bär": "bear"}
@@ -91,7 +91,7 @@ def trained(shapes, tmp_path_factory):
 @pytest.mark.parametrize("task", ["captions", "text", "word-ordering", "parsing"])
 def test_every_objective_runs_on_every_model(trained, task, kind, objective):
     run, data = trained(task, kind)
-    assert run.task().name == task
+    assert run.manifest().task == task
     norms = [record["grad_norm"] for record in run.log() if record["stage"] == objective]
     assert len(norms) >= 3
     assert max(norms) > 0
@@ -111,7 +111,7 @@ def test_every_objective_runs_on_every_model(trained, task, kind, objective):
             run.outputs_file(objective, "test", ".conllu"), data / "test.conllu"
         )
         assert (found.items, found.scores) == (12, stored)
-        assert "Left 1 out of training as non-projective" in " ".join(run.header()["notes"])
+        assert "Left 1 out of training as non-projective" in " ".join(run.manifest().notes)
 
 
 def test_translation_gives_ordinary_text_line_for_line(trained, cli, tmp_path):

@@ -5,17 +5,18 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import load_corpus
+from reading import TEXT, WORD_ORDERING, load_corpus
 
 import seqcritic
-from seqcritic.api.source import DataSource
+from seqcritic.config.draft import load_recipe
 from seqcritic.data.batches import epoch_batches
 from seqcritic.data.subwords import Subwords
 from seqcritic.errors import InputError
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.tasks import TEXT, WORD_ORDERING
-from seqcritic.training.fitting import fit_to_text
-from seqcritic.training.recipe import load_recipe
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.source import DataSource
+from seqcritic.tasks.fitting import Fitted
+from seqcritic.tasks.registry import task_for
 
 DE_EN = Columns("de", ["en"])
 PAIRS = {
@@ -49,7 +50,7 @@ def write_parallel(folder, stems=("train", "val", "test"), encode=str.encode, su
 def test_parallel_files_as_they_come(tmp_path, way):
     write_parallel(tmp_path, **way)
     (tmp_path / "README.md").write_text("About the data.")
-    assert DataSource(str(tmp_path), source="de", targets=["en"]).task() is TEXT
+    assert task_for(DataSource(str(tmp_path), source="de", targets=["en"])) is TEXT
     assert pairs(load_corpus(tmp_path, TEXT, DE_EN)) == PAIRS
     assert pairs(load_corpus(next(tmp_path.glob("[tT][rR]*.de*")), TEXT, DE_EN)) == PAIRS
 
@@ -110,7 +111,7 @@ def _csv(cell):
 def test_tables_and_json_lines(tmp_path, name, header, row, columns):
     lines = [header, *(row(a, b, split) for split, own in PAIRS.items() for a, b in own)]
     (tmp_path / name).write_text("\n".join(lines), "utf-8")
-    assert DataSource(str(tmp_path), None, columns.source, columns.targets).task() is TEXT
+    assert task_for(DataSource(str(tmp_path), None, columns.source, columns.targets)) is TEXT
     assert pairs(load_corpus(tmp_path, TEXT, columns)) == PAIRS
 
 
@@ -130,13 +131,13 @@ def test_a_caption_table_with_a_source_column_is_still_captions(tmp_path):
     for name in ("train_1.jpg", "train_2.png", "train.py", "train.sh"):  # No parallel files.
         (tmp_path / name).touch()
     (tmp_path / "a.csv").write_text("image,output,source\n7,a dog,my camera\n")
-    assert DataSource(str(tmp_path)).task().name == "captions"
+    assert task_for(DataSource(str(tmp_path))).name == "captions"
 
 
 def test_a_shuffle_holds_no_trace_of_the_order(tmp_path):
     for name in ("train", "dev"):
         (tmp_path / f"{name}.txt").write_text("a b c d e f g\ng f e d  c b a\n")
-    assert DataSource(str(tmp_path)).task() is WORD_ORDERING
+    assert task_for(DataSource(str(tmp_path))) is WORD_ORDERING
     one, other = load_corpus(tmp_path, WORD_ORDERING).splits["train"]
     assert one.source == other.source != "a b c d e f g"
     assert (sorted(one.source.split()), other.references) == ([*"abcdefg"], ("g f e d c b a",))
@@ -147,7 +148,8 @@ def test_long_and_empty_pairs_are_counted_and_left_out_of_training_only(tmp_path
         (tmp_path / f"{stem}.de").write_text("a b\n" + "a " * 30 + "\n\nb\nb a\n")
         (tmp_path / f"{stem}.en").write_text("c\nc\nc\n" + "d " * 30 + "\nd c\n")
     splits = load_corpus(tmp_path, TEXT, DE_EN).splits
-    fitted = fit_to_text(load_recipe("translation", ["data.max_tokens=20"]), splits["train"], None)
+    fitted = Fitted(splits["train"], None, max_tokens=20)
+    load_recipe("translation").model.fit(TEXT, fitted, grow=False)
     assert [e.source for e in fitted.examples] == ["a b", "b a"]
     assert len(splits["validation"]) == 5
     assert "Left 1 out of training for an empty side" in fitted.notes[0]
@@ -166,8 +168,9 @@ def test_subwords_give_the_text_back(words):
 SUBWORDS = Subwords.learn([LETTERS, "abc abc, cab. (abc) 狗在狗在"] * 3, 60)
 
 
-def test_subwords_survive_storage_and_text_cannot_spell_a_special_token():
-    stored = Subwords.parse(SUBWORDS.model.to_str())
+def test_subwords_survive_storage_and_text_cannot_spell_a_special_token(tmp_path):
+    SUBWORDS.save(RunFolder(tmp_path))
+    stored = Subwords.load(RunFolder(tmp_path))
     assert stored.encode("abc, cab") == SUBWORDS.encode("abc,\n cab")
     assert len(stored.encode("abc")) == 2
     assert stored.encode("e\u0301") == stored.encode("é")

@@ -14,10 +14,10 @@ from safetensors.torch import load_file
 import seqcritic
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
-from seqcritic.formats.run import RunFolder
 from seqcritic.objectives.base import Progress
 from seqcritic.objectives.self_critical import SelfCritical
 from seqcritic.rewards.metric import MetricReward
+from seqcritic.runs.folder import RunFolder
 
 BASELINES = ["none", "greedy", "beam", "leave-one-out", "batch-mean", "moving-average", "critic"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from toy import example_for, toy_model
 
+from seqcritic.config.draft import load_recipe
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives import baselines
 from seqcritic.objectives.anchors import WithKl
@@ -18,7 +19,6 @@ from seqcritic.objectives.off_policy import OffPolicy
 from seqcritic.objectives.scheduled_sampling import ScheduledSampling
 from seqcritic.objectives.self_critical import SelfCritical
 from seqcritic.team import ALONE, Team
-from seqcritic.training.recipe import load_recipe
 from seqcritic.training.updater import Updater
 
 KIND, TEXTS = "text transformer", ["cat", "dog owl", "owl owl cat", "dog cat dog owl"]

@@ -1,16 +1,20 @@
 """The base of all settings: each one is applied or refused, never ignored."""
 
-from collections.abc import Callable, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from seqcritic.errors import InputError
+from seqcritic.plugins import Plugins, is_plugin
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, strict=True, frozen=True, arbitrary_types_allowed=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -36,13 +40,72 @@ class Settings(BaseModel):
             where = f"{place(key)}: " if place(key) else ""
             raise InputError(f"{where}{str(message).rstrip('.')}.".replace("?.", "?")) from None
 
-    def only_for(self, choice: str, defaults: Mapping[str, Any], among: Iterable[str]) -> None:
-        """Fill in the keys that `choice` reads, and refuse the others `among` them."""
+    def changed(self, **changes: Any) -> Self:
+        """A copy, with values that need no checking."""
+        return self.model_copy(update=changes)
+
+    def only_for(
+        self, choice: str, defaults: Mapping[str, Any], among: Iterable[str]
+    ) -> dict[str, Any]:
+        """The `defaults` of the keys that `choice` reads and that are unset. Refuses the others."""
+        unset = {}
         for key in sorted(among):
             if key not in defaults and getattr(self, key) is not None:
                 raise ValueError(f"{key} has no effect on {choice}. Leave it out")
             if key in defaults and getattr(self, key) is None:
-                setattr(self, key, defaults[key])
+                unset[key] = defaults[key]
+        return unset
+
+    def _completed(self, values: Mapping[str, Any]) -> Self:
+        """For validators alone: nobody holds the object yet."""
+        vars(self).update(values)
+        return self
+
+
+class Pluggable(Settings):
+    """One key may name a user's class, whose constructor's parameters then become keys too."""
+
+    plugin_key: ClassVar[str] = ""
+    plugin_base: ClassVar[type] = object
+    supplied: ClassVar[tuple[str, ...]] = ()  # Parameters that we fill in.
+    plugin: ClassVar[Any] = None  # Stays None in a stored run's recipe, which imports nothing.
+    parameters: ClassVar[Collection[str]] = ()
+
+    @classmethod
+    def for_table(cls, table: Mapping[str, Any], plugins: Plugins | None) -> type[Self]:
+        if not is_plugin(name := table.get(cls.plugin_key, "")):
+            return cls
+        if plugins is None:
+            keys: dict[str, Any] = {k: (Any, ...) for k in table if k not in cls.model_fields}
+            return create_model(cls.__name__, __base__=cls, **keys)
+        plugin = plugins.find(name)
+        if not (isinstance(plugin, type) and issubclass(plugin, cls.plugin_base)):
+            raise InputError(f"{name}: give a class that derives from {cls.plugin_base.__name__}.")
+        listed = inspect.signature(plugin).parameters.values()
+        named = {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        keys = {
+            n: _field(p) for n, p in named.items() if n not in (*cls.model_fields, *cls.supplied)
+        }
+        if taken := [key for key in keys if hasattr(cls, key) or key.startswith("_")]:
+            raise InputError(f"{name}: {taken[0]} cannot be a recipe key. Rename that parameter.")
+        kind = create_model(cls.__name__, __base__=cls, **keys)
+        kind.plugin, kind.parameters = plugin, tuple(named)
+        return kind
+
+    def build_plugin(self, **supplied: Callable[[], Any]) -> Any:
+        """Only what its constructor asks for is made."""
+        values = {k: supplied[k]() if k in supplied else getattr(self, k) for k in self.parameters}
+        return self.plugin(**{k: v for k, v in values.items() if v is not None or k in supplied})
+
+
+def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
+    kind, default = parameter.annotation, parameter.default
+    if kind is parameter.empty or isinstance(kind, str):
+        kind = Any
+    if default is parameter.empty:
+        return kind, Field(strict=False)
+    # A default that TOML cannot hold is left to the constructor.
+    return kind, Field(default if isinstance(default, str | int | float) else None, strict=False)
 
 
 class UnknownKey(ValueError):

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from seqcritic.formats.run import RunFolder
-from seqcritic.formats.targets import check_target
 from seqcritic.formats.writing import write_text
 from seqcritic.reports.page import render
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.targets import check_target
 
 
 def report(run: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:

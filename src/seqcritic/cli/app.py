@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import seqcritic
+from seqcritic.arguments import without
 from seqcritic.cli import display, rate
 from seqcritic.cli import options as o
 from seqcritic.errors import InputError, enough_memory
@@ -23,6 +24,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(rate.app, name="rate")
+
+
+_OF_LOAD = ("run", "stage", "device", "ensemble", "constraints", "model")
+
+
+def _given(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
+    """A command's parameters are its verb's, and what was left out takes the verb's default."""
+    return {k: v for k, v in without(arguments, *others).items() if v not in (None, [])}
 
 
 def _version(asked: bool) -> None:
@@ -57,7 +66,8 @@ def train(
     target: o.Target = None,
     separate_rows: o.SeparateRows = False,
     recipe: Annotated[
-        str | None, Option(metavar="NAME|FILE.toml", help="Default: by the kind of data.")
+        str | None,
+        Option(metavar="NAME|FILE.toml|MODULE:NAME", help="Default: by the kind of data."),
     ] = None,
     start_from: Annotated[
         str | None,
@@ -78,26 +88,7 @@ def train(
     constraints: o.Constraints = None,
 ) -> None:
     """Train a model, from data as downloaded to a report."""
-    results = seqcritic.train(
-        data,
-        out,
-        images=images,
-        features=features,
-        source=source,
-        target=target or (),
-        separate_rows=separate_rows,
-        tokenize=tokenize,
-        encoding=encoding,
-        recipe=recipe,
-        start_from=start_from,
-        ratings=ratings,
-        rating_scale=rating_scale,
-        rating_column=rating_column,
-        output=output,
-        overrides=sets or (),
-        reward=reward,
-        constraints=constraints or None,
-    )
+    results = seqcritic.train(data, overrides=sets or (), **_given(locals(), "data", "sets"))
     if is_first_process():
         display.results(out, results)
 
@@ -131,23 +122,13 @@ def generate(
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
     constraints: o.Constraints = None,
+    model: o.Model = None,
     **decoding: Any,
 ) -> None:
     """Caption photos, or write an output for each line or row of text."""
-    found = seqcritic.load(run, stage, device, ensemble or (), constraints or None).stream(
-        inputs,
-        out=out,
-        images=images,
-        features=features,
-        source=source,
-        target=target or (),
-        output=output,
-        split=split,
-        encoding=encoding or "utf-8",
-        seed=seed,
-        n_best=n_best,
-        **decoding,
-    )
+    keywords = _given(locals(), *_OF_LOAD, "decoding")
+    loaded = seqcritic.load(run, stage, device, ensemble or (), constraints or None, model)
+    found = loaded.stream(**keywords, **decoding)
     count = 0
     for part in found:
         count += len(part.rows)
@@ -182,24 +163,11 @@ def evaluate(
     ensemble: o.Ensemble = None,
     device: o.Device = "auto",
     constraints: o.Constraints = None,
+    model: o.Model = None,
     **decoding: Any,
 ) -> None:
     """Decode a split of a run's data and score it."""
-    scores = seqcritic.load(run, stage, device, ensemble or (), constraints or None).evaluate(
-        split,
-        data=data,
-        images=images,
-        features=features,
-        source=source,
-        target=target or (),
-        output=output,
-        separate_rows=separate_rows,
-        tokenize=tokenize,
-        encoding=encoding,
-        metrics=metrics,
-        per_item=per_item,
-        **decoding,
-    )
+    scores = seqcritic.evaluate(**_given(locals(), "as_json", "decoding"), **decoding)
     display.scores(scores, as_json)
 
 
@@ -223,12 +191,12 @@ def compare(
     b: o.Outputs,
     refs: o.Refs = None,
     as_json: o.Json = False,
-    resamples: int = 10_000,
+    resamples: Annotated[int | None, Option(help="Default: 10,000.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     **scoring: Any,
 ) -> None:
     """Test whether B's outputs score differently from A's, by the paired bootstrap."""
-    found = seqcritic.compare(a, b, refs or (), resamples=resamples, seed=seed, **scoring)
+    found = seqcritic.compare(**_given(locals(), "as_json", "scoring"), **scoring)
     display.comparison(found, as_json)
 
 

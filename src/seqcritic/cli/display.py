@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from seqcritic.progress import say
 
 if TYPE_CHECKING:
-    from seqcritic.formats.outputs import Generated
+    from seqcritic.inference.outputs import Generated
     from seqcritic.metrics.scoring import Scores
     from seqcritic.metrics.significance import Comparison
 
@@ -23,7 +23,7 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 
 def generated(found: "Generated", ranked: bool) -> None:
     """Texts line for line. Captions and ranked outputs need their ids."""
-    if not ranked and found.task.name != "captions":
+    if not ranked and not found.task.inputs.has_names:
         print(found.plain_text(), end="")
         return
     for row, text in zip(found.rows, found.texts, strict=True):
@@ -72,20 +72,20 @@ def comparison(found: "Comparison", as_json: bool) -> None:
 
 
 def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) -> None:
-    from seqcritic.formats.run import RunFolder, headline_split
+    from seqcritic.metrics.selection import LAST, RATING
     from seqcritic.reports.findings import findings, rating_notes
+    from seqcritic.runs.folder import RunFolder, headline_split
+    from seqcritic.tasks.registry import TASKS
 
     run, first = RunFolder(path), next(iter(stages.values()))
     split = headline_split(first)
-    rows = [[f"{split}, {first['splits'][split]['items']:,} {run.task().item}s"]]
+    rows = [[f"{split}, {first['splits'][split]['items']:,} {TASKS[run.manifest().task].item}s"]]
     scores = {name: stage["splits"][split]["scores"] for name, stage in stages.items()}
     rows[0] += dict.fromkeys(metric for own in scores.values() for metric in own)
     for name, own in scores.items():
         rows.append([name, *(f"{own[m]:.1f}" if m in own else "" for m in rows[0][1:])])
     table(rows)
-    if first["start"] and (
-        metrics := [m for m in first["chosen_by"] if m not in ("rating", "last")]
-    ):
+    if first["start"] and (metrics := [m for m in first["chosen_by"] if m not in (RATING, LAST)]):
         before, after = (s["scores"] for s in (first["start"], first["splits"]["validation"]))
         moves = ", ".join(f"{m} went from {before[m]:.1f} to {after[m]:.1f}" for m in metrics)
         print(f"{next(iter(stages))}: on validation data, {moves}.")

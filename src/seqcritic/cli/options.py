@@ -38,7 +38,9 @@ Tokenize = Annotated[
     str | None, Option(metavar="NAME", help="sacreBLEU's: 13a, intl, zh, char or none.")
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, mps, cuda, cuda:1, …")]
-Metrics = Annotated[str | None, Option(metavar="NAMES", help="Separated by commas.")]
+Metrics = Annotated[
+    str | None, Option(metavar="NAMES", help="Separated by commas; also MODULE:FUNCTION.")
+]
 Json = Annotated[bool, Option("--json", help="Print unrounded JSON.")]
 PerItem = Annotated[Path | None, Option(metavar="FILE", help="Item scores, as .csv or .jsonl.")]
 Ensemble = Annotated[
@@ -47,6 +49,9 @@ Ensemble = Annotated[
 Constraints = Annotated[
     list[str] | None,
     Option("--constraint", metavar="MODULE:NAME", help="Your own constraint; can repeat."),
+]
+Model = Annotated[
+    str | None, Option(metavar="MODULE:NAME", help="Your own, if the run was trained with one.")
 ]
 Sets = Annotated[
     list[str] | None,

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 import seqcritic
+from seqcritic.arguments import without
 from seqcritic.cli import display
 from seqcritic.cli import options as o
 from seqcritic.progress import say
@@ -39,20 +40,9 @@ def create(
     encoding: o.Encoding = None,
 ) -> None:
     """Make a study from runs or files of outputs."""
-    seqcritic.create_study(
-        study,
-        systems,
-        side_by_side=side_by_side,
-        raters=int(raters) if raters.isdecimal() else [name.strip() for name in raters.split(",")],
-        per_item=per_item,
-        inputs=inputs,
-        split=split,
-        images=images,
-        sources=sources,
-        seed=seed,
-        output=output,
-        encoding=encoding or "utf-8",
-    )
+    keywords = without(locals(), "raters", "encoding")
+    listed = int(raters) if raters.isdecimal() else [name.strip() for name in raters.split(",")]
+    seqcritic.create_study(**keywords, raters=listed, encoding=encoding or "utf-8")
 
 
 @app.command()

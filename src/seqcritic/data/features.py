@@ -12,7 +12,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from seqcritic.data.digests import KEY_BYTES
-from seqcritic.data.photo_set import PhotoSet
+from seqcritic.data.photos import PhotoStore
 from seqcritic.errors import InputError
 from seqcritic.formats.cache import cache_folder
 from seqcritic.formats.example import Example
@@ -20,6 +20,8 @@ from seqcritic.formats.files import TextFile
 from seqcritic.formats.photos import open_photo
 from seqcritic.formats.writing import write_json, writing
 from seqcritic.progress import track
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.manifest import Pin
 from seqcritic.team import ALONE, Team
 
 if TYPE_CHECKING:
@@ -34,26 +36,21 @@ class ImageEncoder(Protocol):
     def key(self) -> str:
         """A folder name that changes whenever the features would."""
 
-    @property
-    def revision(self) -> str | None:
-        """The commit of its weights, if they came from a hub."""
-
     def __call__(self, images: Sequence["Image"]) -> NDArray[np.float16]:
         """Features, [images, tokens, width]."""
 
 
-class FeatureCache(PhotoSet):
+class FeatureCache(PhotoStore):
     """Two files that only grow: `rows.bin`, and in `keys.bin` a content digest for each row.
 
     A row is on disk before its key is, so a kill at any point leaves a valid cache. Only `fill`
     writes: a photo that the cache lacks is otherwise encoded when it is asked for, and not kept.
     """
 
-    def __init__(self, encoder: ImageEncoder) -> None:
+    def __init__(self, encoder: ImageEncoder, pin: Pin | None = None) -> None:
         super().__init__()
-        self.encoder, self.revision = encoder, encoder.revision
+        self.encoder, self.pin = encoder, pin
         self.folder = cache_folder() / "features" / encoder.key
-        self.shape: tuple[int, ...] = ()  # [tokens, width]
         self._row_of: dict[bytes, int] = {}
         self._count = 0
         self._rows: NDArray[np.float16] = np.empty(0, np.float16)
@@ -79,10 +76,14 @@ class FeatureCache(PhotoSet):
         self._catch_up()
         super().check(examples, remember)
 
+    def save(self, run: RunFolder) -> None:
+        if hub := getattr(self.encoder, "hub", None):
+            hub.copy_if_local(run.base_folder)
+
     def _encode(self, photos: Sequence[Path]) -> NDArray[np.float16]:
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             rows = self.encoder([open_photo(photo, SHORT_SIDE) for photo in photos])
-        self.verify(photos)
+        self._verify(photos)
         return rows
 
     def _was_read(self, key: bytes) -> bool:

@@ -7,31 +7,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqcritic.data.digests import Digests, digest_of
-from seqcritic.data.photo_set import PhotoSet
+from seqcritic.data.photos import PhotoStore
 from seqcritic.errors import InputError
-from seqcritic.formats.arrays import ArrayReader
+from seqcritic.formats.arrays import ArrayFinder, ArrayReader
 from seqcritic.formats.example import Example
+from seqcritic.formats.inputs import read_features
+from seqcritic.formats.layouts import Reading
+from seqcritic.runs.manifest import Pin
+from seqcritic.runs.source import DataSource
 
 PRECOMPUTED = "precomputed"  # In the place of an encoder's name.
 
 
-class Precomputed(PhotoSet):
-    called, threads = "features", 1  # An open archive is for one thread.
+class Precomputed(PhotoStore):
+    kind, option, can_be_shown = "features", "features", False
+    threads = 1  # An open archive is for one thread.
+    pin = Pin(PRECOMPUTED, None)
 
-    def __init__(self, width: int | None = None) -> None:
-        """Without the `width` that a trained model reads, the first image sets it."""
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        """Without the `shape` that a trained model reads, the first image sets it."""
         super().__init__()
-        self.width, self._reader = width, ArrayReader()
+        self.shape, self._reader = shape, ArrayReader()
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """No fixed number of regions, and so no place for any."""
-        assert self.width
-        return 0, self.width
+    @classmethod
+    def check_source(cls, source: DataSource) -> None:
+        super().check_source(source)
+        if not source.features:
+            raise InputError("This model reads precomputed features. Give them with --features.")
+
+    @classmethod
+    def read(
+        cls, paths: Sequence[Path], place: Path | None, reading: Reading, notes: list[str] | None
+    ) -> list[Example]:
+        return read_features(paths, place, reading, notes)
+
+    @classmethod
+    def _finders(cls, source: DataSource) -> Sequence[ArrayFinder]:
+        return [ArrayFinder(Path(source.features or ""))]
+
+    def shown(self, example: Example) -> dict[str, str]:
+        return {}
 
     def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.float32]:
         """[examples, most regions, width], with rows of zeros as padding."""
-        self.verify(example.photo for example in examples)
+        self.verify(examples)
         arrays = [self._reader.read(example.photo) for example in examples]
         padded = np.zeros((len(arrays), max(map(len, arrays)), self.shape[1]), np.float32)
         for row, array in zip(padded, arrays, strict=True):
@@ -42,16 +61,16 @@ class Precomputed(PhotoSet):
         return photo.parent if photo.parent.is_file() else photo
 
     def _digest(self, photo: Path, known: Digests) -> bytes:
-        self.width = self.width or self._reader.read(photo).shape[1]
+        # No fixed number of regions, and so no place for any.
+        self.shape = self.shape or (0, self._reader.read(photo).shape[1])
+        width = self.shape[1]
 
         def compute() -> bytes:
             array = self._reader.read(photo)
-            if array.shape[1] != self.width:
-                raise InputError(
-                    f"{photo}: has {array.shape[1]} numbers a region, not {self.width}"
-                )
+            if array.shape[1] != width:
+                raise InputError(f"{photo}: has {array.shape[1]} numbers a region, not {width}")
             if not (np.isfinite(array).all() and array.any()):
                 raise InputError(f"{photo}: holds NaN or infinity, or nothing but zeros")
             return digest_of(array[array.any(1)].tobytes())
 
-        return known.of(self._file_of(photo), compute, f"{photo.name}, {self.width} wide")
+        return known.of(self._file_of(photo), compute, f"{photo.name}, {width} wide")

@@ -11,6 +11,8 @@ from pathlib import Path
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from seqcritic.data.vocabulary import SPECIALS, Vocabulary
+from seqcritic.formats.writing import write_text
+from seqcritic.runs.folder import RunFolder
 
 SPACE = "▁"
 SAMPLE = 200_000  # Texts.
@@ -56,8 +58,12 @@ class Subwords(Vocabulary):
         return cls(model)
 
     @classmethod
-    def parse(cls, stored: str) -> "Subwords":
-        return cls(Tokenizer.from_str(stored))
+    def load(cls, run: RunFolder) -> "Subwords":
+        with run.whole(run.subwords_file):
+            return cls(Tokenizer.from_str(run.subwords_file.read_text(encoding="utf-8")))
+
+    def save(self, run: RunFolder) -> None:
+        write_text(run.subwords_file, self.model.to_str())
 
     def lacks(self, texts: Iterable[str]) -> Counter[str]:
         letters = Counter(chain.from_iterable(unicodedata.normalize("NFC", t) for t in texts))
@@ -68,7 +74,7 @@ class Subwords(Vocabulary):
     def grown(self, tokens: Sequence[str]) -> "Subwords":
         stored = json.loads(self.model.to_str())
         stored["model"]["vocab"] |= {token: len(self) + n for n, token in enumerate(tokens)}
-        return self.parse(json.dumps(stored))
+        return Subwords(Tokenizer.from_str(json.dumps(stored)))
 
     def encode(self, text: str) -> list[int]:
         return [*chain.from_iterable(map(self._word, text.split())), self.eos]

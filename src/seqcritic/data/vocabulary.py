@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from seqcritic.formats.writing import write_json
 from seqcritic.metrics.tokenizer import detokenize, tokenize
+from seqcritic.runs.folder import RunFolder
 
 # With a space inside, no caption can spell one.
 SPECIALS = ("< pad>", "< bos>", "< eos>", "< unk>")
@@ -24,6 +26,13 @@ class Vocabulary:
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
         kept = [word for word, count in counts.items() if count >= min_count]
         return cls(sorted(kept, key=lambda word: (-counts[word], word)))
+
+    @classmethod
+    def load(cls, run: RunFolder) -> "Vocabulary":
+        return cls(run.read(run.vocabulary_file))
+
+    def save(self, run: RunFolder) -> None:
+        write_json(run.vocabulary_file, self.words)
 
     def lacks(self, texts: Iterable[str]) -> Counter[str]:
         """The tokens that it would need to write these texts."""

@@ -1,5 +1,7 @@
-"""Text data as it came: which task it is for, and its examples in splits."""
+"""Text data as it came: what kind it is, and its examples in splits."""
 
+from collections.abc import Sequence
+from enum import Enum, auto
 from pathlib import Path
 
 from seqcritic.errors import InputError, NoReferences
@@ -20,42 +22,52 @@ from seqcritic.formats.layouts import (
 )
 from seqcritic.formats.pairs import first_source, merged, merging_note, read_pairs
 from seqcritic.formats.parallel import (
-    check_words,
     files_by_suffix,
     one_for_each_split,
     read_by_split,
     read_parallel,
-    read_sentences,
     split_of_file,
 )
 from seqcritic.formats.photos import is_photo_name, photos_under
 from seqcritic.formats.splits import Groups, Unsplit
-from seqcritic.formats.tasks import CAPTIONS, PARSING, TEXT, WORD_ORDERING, Task
 
 
-def task_of(data: Path, reading: Reading = USUAL) -> Task:
+class DataKind(Enum):
+    CAPTIONS = auto()
+    PAIRS = auto()
+    SENTENCES = auto()
+    TREES = auto()
+
+
+def kind_of(data: Path, reading: Reading = USUAL) -> DataKind:
     """Captions, unless the data shows otherwise; its reader then says what is wrong."""
     if is_parallel(data, reading.columns):
-        return TEXT
+        return DataKind.PAIRS
     if _treebank_files(data):
-        return PARSING
+        return DataKind.TREES
     try:
         layout = find_layout(data, reading)
     except InputError:
         found = files_by_suffix(data).values()
         training = [paths for paths in found if "train" in map(split_of_file, paths)]
         languages = [paths for paths in training if not is_photo_name(paths[0].name)]
-        return TEXT if len(languages) > 1 and not _has_tables(data) else CAPTIONS
+        return DataKind.PAIRS if len(languages) > 1 and not _has_tables(data) else DataKind.CAPTIONS
     if layout.photos:
-        return CAPTIONS
+        return DataKind.CAPTIONS
     file = TextFile(main_file(layout), reading.encoding)
     if (source := first_source(file, reading.columns)) is None:
         plain = file.suffix == ".txt" and len(layout.files) > 1 and not reading.columns.named
         return (
-            WORD_ORDERING if plain and read_keyed(file, reading.columns, True) is None else CAPTIONS
+            DataKind.SENTENCES
+            if plain and read_keyed(file, reading.columns, True) is None
+            else DataKind.CAPTIONS
         )
     # One word may be a photo's name without its extension.
-    return CAPTIONS if " " not in source and any(photos_under(layout.root)) else TEXT
+    return (
+        DataKind.CAPTIONS
+        if " " not in source and any(photos_under(layout.root))
+        else DataKind.PAIRS
+    )
 
 
 def main_file(layout: Layout) -> Path:
@@ -65,24 +77,27 @@ def main_file(layout: Layout) -> Path:
     )
 
 
-def read_corpus(data: Path, task: Task, reading: Reading = USUAL, alone: bool = False) -> Unsplit:
-    """With `alone`, a table does not bring along the other splits beside it."""
-    columns, encoding = reading.columns, reading.encoding
+def read_corpus(data: Path, reading: Reading = USUAL, alone: bool = False) -> Unsplit:
+    """Pairs of texts. With `alone`, a table does not bring along the other splits beside it."""
     notes: list[str] = []
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder. Check the path.")
-    if task is not TEXT and columns.named:
-        raise InputError(f"--source and --target have no effect on {task.name}. Leave them out.")
-    if task is PARSING:
-        groups = _read_treebank(data, encoding, notes)
-    elif task is WORD_ORDERING:
-        groups = read_sentences(data, encoding, notes)
-    elif is_parallel(data, columns) or not _has_tables(data):
-        groups = read_parallel(data, columns, encoding, notes, alone)
+    check_exists(data)
+    if is_parallel(data, reading.columns) or not _has_tables(data):
+        groups = read_parallel(data, reading.columns, reading.encoding, notes, alone)
     else:
         groups = _read_tables(find_layout(data, reading, alone), reading, notes)
-    for examples in groups.values() if task.constrained else ():
-        check_words(examples)
+    groups = with_references(data, groups, notes)
+    return Unsplit(
+        data, groups if reading.separate_rows else _merged(groups, notes), notes, "input"
+    )
+
+
+def check_exists(data: Path) -> None:
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder. Check the path.")
+
+
+def with_references(data: Path, groups: Groups, notes: list[str]) -> Groups:
+    """Without any held-out split that has none."""
     for name, examples in list(groups.items()):
         if not any(any(example.references) for example in examples):
             if name in (None, "train"):
@@ -91,9 +106,7 @@ def read_corpus(data: Path, task: Task, reading: Reading = USUAL, alone: bool = 
             del groups[name]
     if not groups:
         raise InputError(f"{data}: holds no inputs. Check that it is the right file.")
-    if task is TEXT and not reading.separate_rows:
-        groups = _merged(groups, notes)
-    return Unsplit(data, groups, notes, task.item)
+    return groups
 
 
 def _merged(groups: Groups, notes: list[str]) -> Groups:
@@ -104,11 +117,16 @@ def _merged(groups: Groups, notes: list[str]) -> Groups:
     return found
 
 
-def corpus_files(data: Path, task: Task, columns: Columns) -> list[Path]:
-    """The parallel files, sentences or trees that the data holds. None for tables."""
-    if task is CAPTIONS or (task is TEXT and not is_parallel(data, columns)):
-        return []
-    found, names = files_by_suffix(data), [columns.source or task.suffix, *columns.targets]
+def corpus_files(data: Path, reading: Reading) -> list[Path]:
+    """Those that pairs of texts are read from."""
+    if not is_parallel(data, columns := reading.columns):
+        return list(find_layout(data, reading).files)
+    return files_with_suffixes(data, [columns.source or "", *columns.targets])
+
+
+def files_with_suffixes(data: Path, names: Sequence[str]) -> list[Path]:
+    """The first suffix's file of each split, and its fellows."""
+    found = files_by_suffix(data)
     each = [found.get(name.lower().lstrip("."), []) for name in names]
     stems = {unzipped(path).stem for path in one_for_each_split(each[0], []).values()}
     return [data, *(path for paths in each for path in paths if unzipped(path).stem in stems)]
@@ -130,7 +148,7 @@ def _treebank_files(data: Path) -> list[Path]:
     return files_by_suffix(data).get(conllu.SUFFIX[1:], [])
 
 
-def _read_treebank(data: Path, encoding: Encoding, notes: list[str]) -> Groups:
+def read_treebank(data: Path, encoding: Encoding, notes: list[str]) -> Groups:
     def read(path: Path, split: str | None) -> list[Example]:
         return conllu.read_conllu(TextFile(path, encoding), f"{split}-" if split else "")
 

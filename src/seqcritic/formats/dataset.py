@@ -14,6 +14,8 @@ from seqcritic.formats.lines import checked_lines
 from seqcritic.formats.photos import PhotoFinder, bare_name
 from seqcritic.formats.splits import Groups, Unsplit
 
+MAX_MISSING = 0.02  # The share of the photos that may be absent.
+
 
 def read_images(layout: Layout, reading: Reading, notes: list[str]) -> list[tuple[Path, Entry]]:
     """One entry for each image of each caption file, with the split that the data gives it."""
@@ -75,7 +77,7 @@ def read_dataset(
     reading: Reading = USUAL,
     images: Path | None = None,
     *,
-    max_missing: float = 0.02,
+    max_missing: float = MAX_MISSING,
     partly: bool = False,  # Whether photos that `images` lacks may be in the data's own folder.
     features: Path | None = None,  # In the place of photos.
 ) -> Unsplit:

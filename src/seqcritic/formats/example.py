@@ -51,6 +51,16 @@ class Example:
         assert isinstance(self.source, str)
         return self.source
 
+    @property
+    def source_length(self) -> int:
+        """In characters. A photo counts as one."""
+        return len(self.source) if isinstance(self.source, str) else 1
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Its references, after its source if that is a text."""
+        return (self.source, *self.references) if isinstance(self.source, str) else self.references
+
 
 def without_references(example: Example) -> Example:
     """As a decoder may see it."""

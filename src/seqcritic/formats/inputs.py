@@ -16,9 +16,7 @@ from seqcritic.formats.files import TextFile, unzipped
 from seqcritic.formats.layouts import USUAL, Reading, find_layout
 from seqcritic.formats.lines import check_untagged, opens_with_id_and_tab
 from seqcritic.formats.pairs import input_of
-from seqcritic.formats.parallel import check_words
 from seqcritic.formats.photos import SUFFIXES, PhotoFinder, is_photo_name, photos_under
-from seqcritic.formats.tasks import PARSING, Task
 
 
 def is_table(item: Path | str, reading: Reading) -> bool:
@@ -31,30 +29,31 @@ def is_table(item: Path | str, reading: Reading) -> bool:
 
 
 def read_texts(
-    inputs: Sequence[Path | str], task: Task, reading: Reading, notes: list[str] | None = None
+    inputs: Sequence[Path | str],
+    reading: Reading,
+    notes: list[str] | None = None,
+    trees: bool = False,
 ) -> Iterator[Example]:
-    """A string is a text, and a path a file of them.
+    """A string is a text, and a path a file of them or, with `trees`, a CoNLL-U file.
 
     Ids count from 1, empty lines included. A table's rows keep their own, if it has them.
     """
     number = 0
     for place, item in enumerate(inputs, 1):
-        for example in _texts(item, place, task, reading, notes):
+        for example in _texts(item, place, reading, notes, trees):
             number += 1
-            if task.constrained:
-                check_words([example])
             yield replace(example, id=number if example.id == "" else example.id)
 
 
 def _texts(
-    item: Path | str, number: int, task: Task, reading: Reading, notes: list[str] | None
+    item: Path | str, number: int, reading: Reading, notes: list[str] | None, trees: bool
 ) -> Iterable[Example]:
     if isinstance(item, str):
         return [Example("", checked_text(item, f"input {number}"), place=f"input {number}")]
     if item.is_dir():
         raise InputError(f"{item}: is a folder. Give one of its files, or name a --split.")
     file = TextFile(item, reading.encoding, notes)
-    if file.suffix == conllu.SUFFIX and task is PARSING:
+    if file.suffix == conllu.SUFFIX and trees:
         return (replace(example, id="") for example in conllu.stream_conllu(file, trees=False))
     if is_photo_name(item.name) or file.suffix == conllu.SUFFIX:
         raise InputError(f"{item}: this run reads text. Give a table, or one input a line.")

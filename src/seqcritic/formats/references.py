@@ -10,7 +10,7 @@ from seqcritic.formats import conllu, rows, spreadsheets
 from seqcritic.formats.captions import Entry, read_keyed
 from seqcritic.formats.cells import texts_of
 from seqcritic.formats.columns import WHOLE_LINE
-from seqcritic.formats.corpus import corpus_files, is_parallel, read_corpus, task_of
+from seqcritic.formats.corpus import DataKind, corpus_files, is_parallel, kind_of, read_corpus
 from seqcritic.formats.dataset import read_images
 from seqcritic.formats.example import SPLIT_NAMES, Id
 from seqcritic.formats.files import TextFile
@@ -19,7 +19,6 @@ from seqcritic.formats.lines import all_hold_tabs, checked_lines, common_length,
 from seqcritic.formats.matching import match_images, match_texts
 from seqcritic.formats.pairs import first_source
 from seqcritic.formats.results import Results
-from seqcritic.formats.tasks import TEXT
 
 
 class Item(NamedTuple):
@@ -42,12 +41,13 @@ class References:
 
     @property
     def files(self) -> list[Path]:
-        return [
-            file
-            for path in self.paths
-            for file in corpus_files(path, TEXT, self.reading.columns)
-            or find_layout(path, self.reading, alone=True).files
-        ]
+        files: list[Path] = []
+        for path in self.paths:
+            if is_parallel(path, self.reading.columns):
+                files += corpus_files(path, self.reading)
+            else:
+                files += find_layout(path, self.reading, alone=True).files
+        return files
 
     def match(self, found: Results) -> list[Item]:
         """The items that there are outputs for."""
@@ -107,7 +107,7 @@ class OfTexts(References):
     def match(self, found: Results) -> list[Item]:
         items: dict[Id, Item] = {}
         for number, path in enumerate(self.paths):
-            data = read_corpus(path, TEXT, replace(self.reading, separate_rows=True), alone=True)
+            data = read_corpus(path, replace(self.reading, separate_rows=True), alone=True)
             self.notes += data.notes
             groups = data.groups
             if self.split:
@@ -122,7 +122,7 @@ class OfTexts(References):
         return list(items.values())
 
     def of_all_items(self) -> list[Sequence[str]]:
-        groups = read_corpus(self.paths[0], TEXT, self.reading, alone=True).groups
+        groups = read_corpus(self.paths[0], self.reading, alone=True).groups
         return [example.references for own in groups.values() for example in own]
 
 
@@ -210,7 +210,7 @@ def _kind_of(path: Path, reading: Reading) -> type[References]:
     columns = reading.columns
     if is_parallel(path, columns):
         return OfTexts
-    if path.is_dir() and task_of(path, reading) is TEXT:
+    if path.is_dir() and kind_of(path, reading) is DataKind.PAIRS:
         return OfTexts
     if not path.is_file():
         return OfImages

@@ -25,6 +25,14 @@ class Dataset:
     splits: dict[str, list[Example]]  # Always train and validation; test if there is one.
     notes: list[str]  # What was left out or decided on the user's behalf.
 
+    @property
+    def held_out(self) -> list[Example]:
+        return [e for name, split in self.splits.items() if name != "train" for e in split]
+
+    @property
+    def examples(self) -> list[Example]:
+        return [*self.splits["train"], *self.held_out]
+
 
 def split_of(relative: Path) -> str | None:
     """The split that a file's name or folder stands for."""
@@ -111,7 +119,7 @@ def checked_splits(
     data: Path, splits: dict[str, list[Example]], notes: list[str], item: str, shrunk: bool
 ) -> Dataset:
     """If the splits have `shrunk`, the last note says why."""
-    why = f" {notes[-1]}" * shrunk
+    why = f" {notes[-1]}" if shrunk else ""
     if shrunk and "test" in splits and len(splits["test"]) < HELD_OUT_AT_LEAST:
         del splits["test"]
         notes.append("No test split is left: scores are on the validation split.")

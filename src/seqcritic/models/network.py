@@ -52,20 +52,6 @@ class Network(Scored):
         if reader.shares_embeddings:
             self.output.register_parameter("weight", None)
 
-    def load_smaller(self, weights: dict[str, Tensor]) -> None:
-        """From a model whose vocabulary was the start of this one's.
-
-        A new token's logit is below the mean of the others, so outputs start as they were.
-        """
-        grown = dict(weights)
-        for name in {"embedding.weight", "output.weight", "output.bias"} & weights.keys():
-            known = weights[name]
-            new = known.amin() if known.ndim == 1 else known.mean(0)
-            grown[name] = torch.cat(
-                [known, new.expand(len(self.tokenizer) - len(known), *new.shape)]
-            )
-        self.load_state_dict(grown)
-
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch(examples, self.reader.collate(examples))
 

@@ -108,6 +108,5 @@ def frozen_copy(policy: P) -> P:
     """Of a policy that is a torch module. Only its trained weights take up memory again."""
     assert isinstance(policy, nn.Module)
     shared: list[object] = [p for p in policy.parameters() if not p.requires_grad]
-    shared += [policy.tokenizer, *(getattr(m, "features", None) for m in policy.modules())]
-    kept = {id(part): part for part in shared if not isinstance(part, nn.Module)}
+    kept = {id(part): part for part in [*shared, policy.tokenizer]}
     return copy.deepcopy(policy, kept).eval().requires_grad_(False)

@@ -58,9 +58,9 @@ class Greedy(Searching):
 class Beam(Searching):
     """The reward of the beam-search output."""
 
-    def __init__(self, size: Schedule | float = 3, length_penalty: float = 0.0) -> None:
+    def __init__(self, beam_size: Schedule | float = 3, length_penalty: float = 0.0) -> None:
         super().__init__()
-        self.size, self.length_penalty = size, length_penalty
+        self.size, self.length_penalty = beam_size, length_penalty
 
     def search(self, search: Search) -> Sequences:
         size = round(value_at(self.size, search.progress.fraction))
@@ -116,9 +116,9 @@ class Critic(Baseline):
 
     reads_hidden_states = True
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, hidden_width: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.zeros(hidden_width))
         self.bias = nn.Parameter(torch.zeros(()))
 
     def forward(self, rollout: Rollout) -> Estimate:
@@ -133,6 +133,18 @@ class Critic(Baseline):
         values = ((forced.hidden.detach() * self.weight).sum(1) + self.bias)[forced.at]
         errors = (values - rewards[:, None]).square().where(mask, 0.0)
         return values.detach(), errors.sum(1) / mask.sum(1).clamp(min=1)
+
+
+# A constructor is given the stage's keys that it names, and `hidden_width` and `length_penalty`.
+BASELINES: dict[str, type[Baseline]] = {
+    "none": NoBaseline,
+    "greedy": Greedy,
+    "beam": Beam,
+    "leave-one-out": LeaveOneOut,
+    "batch-mean": BatchMean,
+    "moving-average": MovingAverage,
+    "critic": Critic,
+}
 
 
 def _found_by(method: Callable[..., Hypotheses], search: Search, **options: float) -> Sequences:

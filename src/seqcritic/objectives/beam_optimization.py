@@ -1,25 +1,33 @@
 """Beam-search optimization (Wiseman and Rush, 2016): keep the reference on the beam by a margin."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.metrics.base import References, Texts
 from seqcritic.metrics.bleu import Bleu, brevity_penalty, halving_log_precisions
+from seqcritic.metrics.selection import LOSS
 from seqcritic.models.policy import Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.cross_entropy import references_of, row_shares
-from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.objectives.later_stages import LaterStage
+from seqcritic.objectives.schedule import Schedule, between, value_at
+from seqcritic.objectives.stage import Context
 from seqcritic.search.beam import Extensions, beam_step
 from seqcritic.search.constraints import Constraint
+from seqcritic.search.decoding import MAX_BEAM_SIZE
 from seqcritic.search.frontier import Frontier, check_finite, generable, searching
 
 MARGIN = 1.0
+BEAM_SIZE = 6
+RawScoring = Literal["last", "sum"]
+SCORING: RawScoring = "sum"
 
 
 class Violations(NamedTuple):
@@ -44,10 +52,10 @@ class BeamOptimization(Objective):
 
     def __init__(
         self,
-        beam_size: Schedule | float = 6,
+        beam_size: Schedule | float = BEAM_SIZE,
         bleu_cost: bool = False,
         constraints: Sequence[Constraint] = (),
-        scoring: Literal["last", "sum"] = "sum",
+        scoring: RawScoring = SCORING,
     ) -> None:
         super().__init__()
         self.scoring = scoring
@@ -187,3 +195,31 @@ def segment_bleu(gold: Sequences, found: Violations) -> Tensor:
     statistics = bleu.statistics(rivals, np.arange(len(references), dtype=np.int64))
     precision = np.exp(halving_log_precisions(statistics).mean(1))
     return torch.from_numpy(precision * brevity_penalty(statistics))
+
+
+class BeamOptimizationStage(LaterStage):
+    groups: ClassVar[tuple[str, ...]] = ("stage", "beam-optimization")
+
+    epochs: int = Field(default=2, ge=1)
+    learning_rate: float = Field(default=3e-4, gt=0)
+    beam_size: Annotated[int | Schedule, between(2, MAX_BEAM_SIZE)] = Schedule(
+        start=2.0, end=float(BEAM_SIZE), over=0.5
+    )
+    cost: Literal["0/1", "1-bleu"] = "0/1"
+    scoring: RawScoring = SCORING
+    constrained: bool = True
+
+    @model_validator(mode="after")
+    def _has_no_loss(self) -> Self:
+        if LOSS in (self.select_by or ()):
+            raise ValueError(f"{LOSS} needs probabilities, and this stage gives none. Use a metric")
+        return self
+
+    @property
+    def test_beam_size(self) -> int:
+        """Training pushes the reference above the last of its beam, so one fewer will hold it."""
+        return round(value_at(self.beam_size, 1.0)) - 1
+
+    def method(self, context: Context) -> Objective:
+        constraints = context.constraints if self.constrained else ()
+        return BeamOptimization(self.beam_size, self.cost == "1-bleu", constraints, self.scoring)

@@ -1,9 +1,11 @@
 """Cross-entropy on the references, alone or beside another objective."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
@@ -11,6 +13,9 @@ from seqcritic.formats.example import Example
 from seqcritic.models.policy import Forced, Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.losses import token_log_probs
+from seqcritic.objectives.stage import Context, Stage
+
+LABEL_SMOOTHING, WEIGHT_DECAY = 0.1, 0.1  # In a stage.
 
 
 class CrossEntropy(Objective):
@@ -81,3 +86,23 @@ def row_shares(gold: Sequences, like: Tensor) -> Tensor:
 def _force(policy: Policy, batch: Batch, gold: Sequences) -> Forced:
     policy.train()
     return policy.teacher_force(policy.encode(batch), gold)
+
+
+class LikelihoodStage(Stage):
+    """One that can train a model from nothing."""
+
+    needs_trained_model: ClassVar[bool] = False
+    groups: ClassVar[tuple[str, ...]] = ("stage", "cross-entropy")
+
+    epochs: int = Field(default=8, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=WEIGHT_DECAY, ge=0)
+
+
+class CrossEntropyStage(LikelihoodStage):
+    generates: ClassVar[bool] = False
+
+    label_smoothing: float = Field(default=LABEL_SMOOTHING, ge=0, lt=1)
+
+    def build(self, context: Context) -> Objective:
+        return CrossEntropy(self.label_smoothing)

@@ -1,24 +1,30 @@
 """MIXER (Ranzato et al., 2016): cross-entropy on a reference's start, REINFORCE on the rest."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.data.ratings import Ratings
+from seqcritic.models.policy import MAX_LENGTH, Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.baselines import Critic
 from seqcritic.objectives.cross_entropy import references_of, row_shares
+from seqcritic.objectives.later_stages import RewardStage
 from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs, token_log_probs
 from seqcritic.objectives.rollout import rewarded_together, rewards_of
-from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.objectives.schedule import Schedule, between, value_at
+from seqcritic.objectives.stage import Context
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.frontier import Hypotheses
 from seqcritic.search.sampling import complete
+
+DELTA, FORCED_WEIGHT = 3, 0.3
 
 
 class _Drawn(NamedTuple):
@@ -40,8 +46,8 @@ class Mixer(Objective):
         max_length: int | None,
         critic: Critic,
         forced: Schedule | float,
-        delta: int = 3,
-        forced_weight: float = 0.3,
+        delta: int = DELTA,
+        forced_weight: float = FORCED_WEIGHT,
         constraints: Sequence[Constraint] = (),
     ) -> None:
         super().__init__()
@@ -112,3 +118,32 @@ class Mixer(Objective):
                 "length": (int(drawn.sequences.lengths.sum()), count),
             }
         return Chunk(loss, len(batch), statistics)
+
+
+class MixerStage(RewardStage):
+    forced: Annotated[int | Schedule, between(0, MAX_LENGTH)] | None = None  # None: from the data
+    delta: int = Field(default=DELTA, ge=1)
+    forced_weight: float = Field(default=FORCED_WEIGHT, ge=0)
+
+    def keys_from_data(self, lengths: Sequence[int], ratings: Ratings | None) -> dict[str, Any]:
+        if self.forced is not None:
+            return {}
+        # From the longest reference, the first rounds would sample next to nothing.
+        usual = lengths[len(lengths) * 3 // 4] - 1
+        return {"forced": Schedule(start=float(usual), end=0.0, over=0.8)}
+
+    @property
+    def needs_references(self) -> bool:
+        return True
+
+    def method(self, context: Context) -> Objective:
+        assert self.forced is not None
+        return Mixer(
+            self._reward(context),
+            context.decoding.max_length,
+            Critic(context.policy.hidden_width),
+            self.forced,
+            self.delta,
+            self.forced_weight,
+            context.constraints,
+        )

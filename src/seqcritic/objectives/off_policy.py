@@ -4,21 +4,28 @@ A rated example's references are its rated texts, and its `ratings` column their
 """
 
 import math
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
 
 import torch
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
+from seqcritic.data.ratings import Ratings
 from seqcritic.models.policy import Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.cross_entropy import references_of, row_shares
 from seqcritic.objectives.losses import token_log_probs
+from seqcritic.objectives.rating_stages import GradientStage
+from seqcritic.objectives.stage import Context
 from seqcritic.search import sampling
+from seqcritic.search.decoding import MAX_BEAM_SIZE
 from seqcritic.search.frontier import searching
 
 Weights = Literal["exact", "per-input", "per-batch"]
+WEIGHTS: Weights = "per-batch"
+SAMPLES, BETA = 8, 0.1
 
 
 class OffPolicy(Objective):
@@ -30,7 +37,11 @@ class OffPolicy(Objective):
     """
 
     def __init__(
-        self, baseline: float, samples: int = 8, weights: Weights = "per-batch", beta: float = 0.1
+        self,
+        baseline: float,
+        samples: int = SAMPLES,
+        weights: Weights = WEIGHTS,
+        beta: float = BETA,
     ) -> None:
         super().__init__()
         self.baseline, self.samples, self.weights, self.beta = baseline, samples, weights, beta
@@ -116,3 +127,25 @@ def _subset(batch: Batch, owners: Tensor, samples: int, progress: Progress) -> T
     shuffled = by_noise[owners[by_noise].argsort(stable=True)]
     ranks = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
     return shuffled[ranks < samples].sort().values
+
+
+class OffPolicyStage(GradientStage):
+    alpha: float = Field(default=3.0, ge=0)
+    samples: int = Field(default=SAMPLES, ge=1, le=MAX_BEAM_SIZE)
+    baseline: float | None = Field(default=None, ge=0, le=1)  # None: the mean rating
+    weights: Weights = WEIGHTS
+    beta: float | None = Field(default=None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        read = {} if self.weights == "exact" else {"beta": BETA}
+        return self._completed(self.only_for("exact weights", read, among=["beta"]))
+
+    def keys_from_data(self, lengths: Sequence[int], ratings: Ratings | None) -> dict[str, Any]:
+        assert ratings
+        baseline = ratings.mean if self.baseline is None else self.baseline
+        return super().keys_from_data(lengths, ratings) | {"baseline": baseline}
+
+    def method(self, context: Context) -> Objective:
+        assert self.baseline is not None
+        return OffPolicy(self.baseline, self.samples, self.weights, self.beta or 0.0)

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from seqcritic.settings import Settings
 
@@ -39,6 +39,11 @@ def value_at(setting: Schedule | float, fraction: float) -> float:
     return setting.start + (setting.end - setting.start) * done
 
 
-def extremes(setting: Schedule | float) -> tuple[float, float]:
-    ends = (setting.start, setting.end) if isinstance(setting, Schedule) else (setting, setting)
-    return min(ends), max(ends)
+def between(low: float, high: float) -> AfterValidator:
+    def check(setting: Schedule | float) -> Schedule | float:
+        ends = (setting.start, setting.end) if isinstance(setting, Schedule) else (setting,)
+        if min(ends) < low or max(ends) > high:
+            raise ValueError(f"must stay between {low} and {high}")
+        return setting
+
+    return AfterValidator(check)

@@ -1,15 +1,23 @@
 """Scheduled sampling (Bengio et al., 2015): cross-entropy after some of the model's own guesses."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
+from pydantic import Field
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import Policy
-from seqcritic.objectives.base import Chunk, Progress
-from seqcritic.objectives.cross_entropy import CrossEntropy, references_of
-from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.objectives.base import Chunk, Objective, Progress
+from seqcritic.objectives.cross_entropy import (
+    LABEL_SMOOTHING,
+    WEIGHT_DECAY,
+    CrossEntropy,
+    references_of,
+)
+from seqcritic.objectives.later_stages import LaterStage
+from seqcritic.objectives.schedule import Schedule, between, value_at
+from seqcritic.objectives.stage import Context
 from seqcritic.search import sampling
 from seqcritic.search.frontier import Frontier, generable, searching
 
@@ -87,3 +95,19 @@ class ScheduledSampling(CrossEntropy):
         if self.argmax:
             return logits.max(1).indices
         return sampling.draw(logits.softmax(1).cumsum_(1), noise)
+
+
+class ScheduledSamplingStage(LaterStage):
+    needs_probabilities: ClassVar[bool] = True
+
+    epochs: int = Field(default=3, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    weight_decay: float = Field(default=WEIGHT_DECAY, ge=0)
+    label_smoothing: float = Field(default=LABEL_SMOOTHING, ge=0, lt=1)
+    gold: Annotated[float | Schedule, between(0, 1)] = Schedule(start=1.0, end=0.75)
+    guess: Literal["sample", "argmax"] = "sample"
+    form: Literal["two-pass", "sequential"] = "two-pass"
+
+    def method(self, context: Context) -> Objective:
+        argmax, sequential = self.guess == "argmax", self.form == "sequential"
+        return ScheduledSampling(self.gold, argmax, sequential, self.label_smoothing)

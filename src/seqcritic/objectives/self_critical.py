@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from inspect import signature
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
+from pydantic import AfterValidator, Field, model_validator
 from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
-from seqcritic.models.policy import Policy
+from seqcritic.models.policy import Policy, frozen_copy
 from seqcritic.objectives.base import Chunk, Objective, Progress
-from seqcritic.objectives.baselines import Baseline, LeaveOneOut
+from seqcritic.objectives.baselines import BASELINES, Baseline, LeaveOneOut
+from seqcritic.objectives.later_stages import RewardStage
 from seqcritic.objectives.losses import reinforce_loss, sampled_log_probs
 from seqcritic.objectives.rollout import Rollout, Search, rewarded_together, rewards_of
-from seqcritic.objectives.schedule import Schedule, value_at
+from seqcritic.objectives.schedule import Schedule, between, value_at
+from seqcritic.objectives.stage import Context
+from seqcritic.plugins import is_plugin
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
+from seqcritic.search.decoding import MAX_BEAM_SIZE
 from seqcritic.search.frontier import Hypotheses, searching
 from seqcritic.search.sampling import sample
+
+SAMPLES = 10
 
 
 class _Drawn(NamedTuple):
@@ -39,7 +47,7 @@ class SelfCritical(Objective):
         reward: Reward,
         max_length: int | None,
         baseline: Baseline | None = None,
-        samples: int = 5,
+        samples: int = SAMPLES,
         temperature: Schedule | float = 1.0,
         entropy_bonus: Schedule | float = 0.0,
         constraints: Sequence[Constraint] = (),
@@ -47,12 +55,13 @@ class SelfCritical(Objective):
         start: Policy | None = None,
     ) -> None:
         super().__init__()
-        if bool(kl) != (start is not None):
-            raise ValueError("kl and start go together: give both, or neither.")
+        if kl and start is None:
+            raise ValueError("kl needs a reference_policy.")
         self.reward, self.max_length, self.samples = reward, max_length, samples
         self.baseline, self.constraints = baseline or LeaveOneOut(), constraints
         self.temperature, self.entropy_bonus, self.kl = temperature, entropy_bonus, kl
-        self._start = (start,)  # In a tuple, so that it is neither trained nor checkpointed.
+        # In a tuple, so that it is neither trained nor checkpointed.
+        self._start = (start if kl else None,)
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         # No dropout: the gradient must be that of the distribution that was sampled.
@@ -166,3 +175,58 @@ class SelfCritical(Objective):
             loss = loss + estimate.loss
             statistics["baseline_loss"] = (estimate.loss.item(), rows)
         return Chunk(loss / self.samples, len(batch), statistics)
+
+
+def _known_baseline(name: str) -> str:
+    if name not in BASELINES and not is_plugin(name):
+        raise ValueError(f"should be module:Name or one of {', '.join(map(repr, BASELINES))}")
+    return name
+
+
+class SelfCriticalStage(RewardStage):
+    groups: ClassVar[tuple[str, ...]] = ("stage", "reward", "self-critical")
+    plugin_key: ClassVar[str] = "baseline"
+    plugin_base: ClassVar[type] = Baseline
+    supplied: ClassVar[tuple[str, ...]] = ("hidden_width",)
+
+    baseline: Annotated[str, AfterValidator(_known_baseline)] = "leave-one-out"
+    beam_size: Annotated[int | Schedule, between(1, MAX_BEAM_SIZE)] | None = None
+    momentum: float | None = Field(default=None, ge=0, lt=1)
+    samples: int = Field(default=SAMPLES, ge=1, le=MAX_BEAM_SIZE)
+    temperature: Annotated[float | Schedule, between(0.001, 1000)] = 1.0
+    entropy_bonus: Annotated[float | Schedule, between(0, 1000)] = 0.0
+    kl: Annotated[float | Schedule, between(0, 1000)] = 0.0
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        choice, kind = f"the {self.baseline} baseline", BASELINES.get(self.baseline, self.plugin)
+        if kind:  # A stored run's own baseline is not imported.
+            read = {key: each.default for key, each in signature(kind).parameters.items()}
+            self._completed(self.only_for(choice, read, among=["beam_size", "momentum"]))
+        if self.samples == 1 and self.baseline == "leave-one-out":
+            raise ValueError(f"{choice} needs 2 or more samples. Raise samples, or use greedy")
+        # Batches are evened out, so with a batch_size of 3 or more none has a single input.
+        if self.samples == 1 and self.batch_size < 3 and self.baseline == "batch-mean":
+            raise ValueError(f"{choice} needs other samples. Raise samples or batch_size")
+        return self
+
+    def method(self, context: Context) -> Objective:
+        return SelfCritical(
+            self._reward(context),
+            context.decoding.max_length,
+            self._baseline(context),
+            self.samples,
+            self.temperature,
+            self.entropy_bonus,
+            context.constraints,
+            self.kl,
+            frozen_copy(context.policy) if self.kl else None,
+        )
+
+    def _baseline(self, context: Context) -> Baseline:
+        if self.plugin:
+            return self.build_plugin(hidden_width=lambda: context.policy.hidden_width)
+        offered = {"length_penalty": context.decoding.length_penalty or 0.0, **vars(self)}
+        offered["hidden_width"] = context.policy.hidden_width
+        kind = BASELINES[self.baseline]
+        return kind(**{k: offered[k] for k in signature(kind).parameters if k in offered})

@@ -1,15 +1,20 @@
 """The rating app. All of it is behind a rater's own link."""
 
 import asyncio
+import pathlib
+import socket
 import sqlite3
+from contextlib import suppress
 from importlib.resources import files
 from typing import Annotated, Any
 
+import uvicorn
 from fastapi import FastAPI, HTTPException, Path, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from seqcritic.formats.study import ANSWERS, QUESTIONS, Study
+from seqcritic.errors import InputError
+from seqcritic.formats.study import ANSWERS, QUESTIONS, Study, open_study
 from seqcritic.progress import say
 from seqcritic.rating.desk import Desk
 
@@ -134,3 +139,26 @@ async def _turn(request: Request) -> Any:
         return Turn.model_validate_json(body)
     except ValidationError:
         raise HTTPException(422, "Expected a position and its answers.") from None
+
+
+def serve(study: pathlib.Path, host: str, port: int) -> None:
+    with open_study(study) as opened:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family)
+        except (OSError, OverflowError) as error:
+            raise InputError(
+                f"Cannot listen on {host}:{port} ({error}). Try another --port."
+            ) from None
+        # Accepted connections inherit this. Without it, each small reply waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        shown = f"[{host}]" if ":" in host else host
+        if host in ("0.0.0.0", "::"):
+            shown = socket.gethostname()
+        for name, token in opened.all("SELECT name, token FROM raters ORDER BY id"):
+            print(f"{name}\thttp://{shown}:{listener.getsockname()[1]}/{token}/", flush=True)
+        say("Send each rater their own link. Ctrl-C stops the server, and keeps every answer.")
+        # No access log: it would hold the links.
+        config = uvicorn.Config(make_app(opened), log_level="warning", access_log=False)
+        with listener, suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

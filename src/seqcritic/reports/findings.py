@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from seqcritic.metrics.correlation import correlation_text
 from seqcritic.metrics.selection import LAST, LOSS, RATING, rank_of, sign_of
 
 
@@ -73,12 +74,3 @@ def rating_notes(result: dict[str, Any]) -> list[str]:
             f"its estimator, on held-out ratings: {correlation_text(result['estimator'])}."
         )
     return notes
-
-
-def correlation_text(found: dict[str, Any]) -> str:
-    if found["pearson"] is None:
-        return "no correlation can be told, because its scores or the ratings never vary"
-    return (
-        f"Pearson {found['pearson']:.2f}, Kendall's tau-c {found['kendall_tau_c']:.2f}, over "
-        f"{found['outputs']:,} outputs"
-    )

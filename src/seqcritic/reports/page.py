@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqcritic.formats.example import Id
 from seqcritic.formats.files import TextFile
-from seqcritic.formats.run import LAST, RunFolder
 from seqcritic.metrics.text_measures import MEASURES, shown
 from seqcritic.reports.charts import Curve, charts, colour
 from seqcritic.reports.findings import findings, rating_notes
+from seqcritic.runs.folder import LAST, RunFolder
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class ShownStage:
 
 
 def render(runs: Sequence[RunFolder]) -> str:
-    headers = [run.header() for run in runs]
+    manifests = [run.manifest() for run in runs]
     recipes = [TextFile(run.recipe_file).text for run in runs]
     names = [run.path.resolve().name for run in runs]
     if len(set(names)) < len(names):
         names = [str(run.path) for run in runs]
-    held_out = [{**header["splits"], "train": None} for header in headers]
+    held_out = [{**manifest.splits, "train": None} for manifest in manifests]
 
     stages: list[ShownStage] = []
     for run, name, recipe, splits in zip(runs, names, recipes, held_out, strict=True):
@@ -57,13 +57,12 @@ def render(runs: Sequence[RunFolder]) -> str:
     )
     return templates.get_template("report.html").render(
         title=" and ".join(names),
-        runs=list(zip(names, headers, recipes, strict=True)),
+        runs=list(zip(names, manifests, recipes, strict=True)),
         same_data=all(splits == held_out[0] for splits in held_out),
         stages=stages,
         metrics=list(dict.fromkeys(name for scores in scored for name in scores)),
         measures=MEASURES,
         charts=list(charts([stage.curve for stage in stages])),
-        item=runs[0].task().item,
         gallery=runs[0].gallery(),
         findings=findings,
         rating_notes=rating_notes,

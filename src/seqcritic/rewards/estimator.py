@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from seqcritic.data.batches import Sequences
+from seqcritic.data.ratings import rated_pairs
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.metrics.base import Metric, Texts
+from seqcritic.metrics.correlation import correlations
 from seqcritic.metrics.sentences import Floats, Ints
 from seqcritic.metrics.spec import MetricContext, MetricOptions
 from seqcritic.models.policy import MAX_LENGTH, Policy, inputs_per_batch
@@ -142,21 +143,3 @@ class Quality(Metric):
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         examples = [self.examples[item] for item in items]
         return self.averaged(self.estimator.predict(examples, outputs.texts))
-
-
-def rated_pairs(rated: Sequence[Example]) -> tuple[list[Example], list[str], Floats]:
-    examples = [example for example in rated for _ in example.references]
-    texts = [text for example in rated for text in example.references]
-    return examples, texts, np.array([r for example in rated for r in example.columns["ratings"]])
-
-
-def correlations(scores: Floats, ratings: Floats) -> dict[str, float | None]:
-    """None where either side never varies."""
-    from scipy.stats import kendalltau
-
-    if not (np.ptp(scores) and np.ptp(ratings)):
-        return {"pearson": None, "kendall_tau_c": None}
-    return {
-        "pearson": float(np.corrcoef(scores, ratings)[0, 1]),
-        "kendall_tau_c": float(kendalltau(scores, ratings, variant="c").statistic),
-    }

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from seqcritic.formats.outputs import Row, write_rows
-from seqcritic.formats.targets import check_replaceable, check_target, note_written
 from seqcritic.metrics.scoring import Scores
+from seqcritic.runs.targets import check_replaceable, check_target, note_written
 
 
 def check_per_item(path: Path, inputs: Iterable[Path]) -> None:

@@ -13,7 +13,6 @@ from seqcritic.formats.example import Example
 from seqcritic.formats.layouts import Reading
 from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.references import Item, open_references, refuse_unread
-from seqcritic.formats.run import RunFolder
 from seqcritic.metrics import registry
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
@@ -21,6 +20,7 @@ from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.spec import MetricOptions
 from seqcritic.metrics.suspects import check_not_words, suspects
 from seqcritic.plugins import Plugins, Rewards
+from seqcritic.runs.folder import RunFolder
 
 Outputs = str | Path | Sequence[str] | Sequence[Sequence[str]]
 Images = str | Path | Sequence[str | Path]  # A folder, or a photo for each output.

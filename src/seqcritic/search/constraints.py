@@ -10,8 +10,8 @@ from torch import Tensor
 from seqcritic.data.batches import Batch
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import without_references
-from seqcritic.formats.run import RunFolder
 from seqcritic.plugins import Plugin, Plugins, imported
+from seqcritic.runs.folder import RunFolder
 
 
 class Constraint(Protocol):
@@ -37,7 +37,7 @@ def custom_constraints(
     given: Iterable[Plugin] | None, run: RunFolder | None
 ) -> dict[str, MakeConstraint]:
     """By name. A model that was trained under constraints must not lose them unnoticed."""
-    if given is None and run and (names := run.header()["constraints"]):
+    if given is None and run and (names := run.manifest().constraints):
         raise InputError(
             f"{run.path} was trained with the constraint(s) {some(names)}. Give them with "
             "--constraint, or go without by --constraint none."

@@ -1,13 +1,12 @@
 """Decoding settings, and the search that they ask for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from seqcritic.data.batches import Batch
 from seqcritic.errors import InputError
-from seqcritic.formats.tasks import Task
 from seqcritic.metrics.registry import one_metric
 from seqcritic.models.hardware import Precision
 from seqcritic.models.policy import MAX_LENGTH, Decoder
@@ -53,8 +52,8 @@ class Decoding(Settings):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         method = _method(vars(self))
-        self.only_for(method, _KEYS[method], among=_SEARCH_KEYS)
-        self.sample = self.beam_size is None
+        self._completed(self.only_for(method, _KEYS[method], among=_SEARCH_KEYS))
+        self._completed({"sample": self.beam_size is None})
         if self.beam_size and self.beam_size % (self.groups or 1):
             raise ValueError(f"{self.groups} groups do not divide a beam of {self.beam_size}")
         if self.mbr and self.beam_size == 1:
@@ -72,22 +71,24 @@ class Decoding(Settings):
         unread = _SEARCH_KEYS - _KEYS[_method(kept | changes)].keys()
         return Decoding.checked({key: kept[key] for key in kept.keys() - unread} | changes)
 
-    def check_for(self, task: Task, beam_optimized: bool, asked: Collection[str] = ()) -> None:
-        """Refuse what would break the task's form, or misread the model's scores."""
-        defaults = Decoding()
-        for key in ("min_length", "max_length", "no_repeat") if task.constrained else ():
-            if getattr(self, key) != getattr(defaults, key):
+    def check_unlimited(self, task: str) -> None:
+        """For a task whose input decides what an output holds."""
+        for key in ("min_length", "max_length", "no_repeat"):
+            if getattr(self, key) != Decoding.model_fields[key].default:
                 raise InputError(
-                    f"{key} does not apply to {task.name}: the input decides what an output "
-                    "holds. Leave it out."
+                    f"{key} does not apply to {task}: the input decides what an output holds. "
+                    "Leave it out."
                 )
+
+    def check_raw_scores(self, asked: Collection[str] = ()) -> None:
+        """Refuse what would misread a beam-optimized model's scores."""
         unfit = {
             "mbr": self.mbr,
             "sample": self.sample,
             "groups": self.diversity is not None,
             "length_penalty": self.length_penalty and "length_penalty" in asked,
         }
-        if beam_optimized and (refused := list(filter(unfit.get, unfit))):
+        if refused := list(filter(unfit.get, unfit)):
             raise no_probabilities(refused[0])
 
     @property
@@ -129,6 +130,14 @@ class Decoding(Settings):
         return beam_search(
             policy, batch, beam_size=size, n_best=size if self.mbr else n_best, **options
         )
+
+
+def decoding_keys(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those among a function's arguments that were given. `beam` is short for `beam_size`."""
+    keys = {k: v for k, v in arguments.items() if k in Decoding.model_fields and v is not None}
+    if (beam := arguments.get("beam")) is not None and keys.setdefault("beam_size", beam) != beam:
+        raise InputError("beam and beam_size are one setting. Give one of them.")
+    return keys
 
 
 def _method(values: dict[str, Any]) -> str:

@@ -71,7 +71,7 @@ def decode(
 
 def _batches(examples: Sequence[Example], size: int) -> Iterator[list[int]]:
     """Places of the inputs that are not empty. Texts go longest first, so that lengths match."""
-    lengths = [len(e.source) if isinstance(e.source, str) else 1 for e in examples]
+    lengths = [e.source_length for e in examples]
     order = sorted(filter(lengths.__getitem__, range(len(lengths))), key=lambda i: -lengths[i])
     start = 0
     while start < len(order):

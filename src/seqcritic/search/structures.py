@@ -9,14 +9,6 @@ from torch import Tensor
 from seqcritic.data.batches import Batch, source_ids
 from seqcritic.data.transitions import Transitions
 from seqcritic.data.words import WordBag
-from seqcritic.search.constraints import Constraint
-
-
-def structure_of(tokenizer: object) -> list[Constraint]:
-    """What outputs must keep to for this tokenizer to decode them."""
-    if isinstance(tokenizer, Transitions):
-        return [ArcStandard(tokenizer)]
-    return [Permutation(tokenizer)] if isinstance(tokenizer, WordBag) else []
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
+from seqcritic.config.recipe import Tracker
 from seqcritic.errors import needs_extra
-from seqcritic.formats.run import RunFolder
-
-Tracker = Literal["tensorboard", "wandb"]
+from seqcritic.runs.folder import RunFolder
 
 
 class Log(Protocol):

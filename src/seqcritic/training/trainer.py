@@ -13,15 +13,16 @@ from torch import Tensor
 from seqcritic.data.batches import epoch_batches, steps_per_epoch
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.formats.run import LAST as LAST_WEIGHTS
-from seqcritic.formats.run import RunFolder
 from seqcritic.metrics.scoring import Scores
 from seqcritic.metrics.selection import LAST, LOSS, rank_of
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Objective, Progress
+from seqcritic.objectives.stage import Stage
 from seqcritic.progress import say, track
-from seqcritic.training.checkpoint import Standing, TrainingState, save_tensors
-from seqcritic.training.stages import Stage
+from seqcritic.runs.folder import LAST as LAST_WEIGHTS
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.tensors import save_tensors
+from seqcritic.training.state import Standing, TrainingState
 from seqcritic.training.stopping import deferred_stop, stopped_by
 from seqcritic.training.trackers import Log
 from seqcritic.training.updater import Updater, learning_rate_at, trained_parameters

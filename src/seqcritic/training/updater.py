@@ -14,7 +14,7 @@ from seqcritic.errors import InputError, enough_memory
 from seqcritic.models.hardware import Hardware
 from seqcritic.objectives.base import Objective, Progress
 from seqcritic.objectives.schedule import Schedule, value_at
-from seqcritic.training.stages import Stage
+from seqcritic.objectives.stage import Stage
 
 
 class Updater:

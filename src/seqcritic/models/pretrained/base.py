@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch
-from seqcritic.data.photo_set import PhotoSet
+from seqcritic.data.inputs import InputStore
 from seqcritic.formats.example import Example
 from seqcritic.models.network import Scored
 from seqcritic.models.policy import Forced
@@ -16,7 +16,7 @@ from seqcritic.models.pretrained.tokenizer import HubTokenizer
 
 
 class Pretrained(Scored):
-    def __init__(self, model: Any, tokenizer: HubTokenizer, features: PhotoSet | None) -> None:
+    def __init__(self, model: Any, tokenizer: HubTokenizer, features: InputStore | None) -> None:
         super().__init__()
         self.model, self.tokenizer, self.features = model, tokenizer, features
         self.hidden_width: int = output_layer(model).in_features
@@ -54,7 +54,7 @@ class Pretrained(Scored):
 
     def _inputs(self, examples: Sequence[Example]) -> tuple[list[list[int]], dict[str, Tensor]]:
         if self.features:
-            self.features.verify(example.photo for example in examples)
+            self.features.verify(examples)
         prompts, tensors = self.tokenizer.inputs(examples)
         for example, prompt in zip(examples, prompts, strict=False):  # A captioner has none.
             self.tokenizer.check_room(example, len(prompt), 1)

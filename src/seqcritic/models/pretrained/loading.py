@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.pytorch_utils import Conv1D
 
-from seqcritic.data.photo_set import PhotoSet
+from seqcritic.data.inputs import InputStore
 from seqcritic.errors import InputError
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.hub import quietly, with_our_linear
@@ -33,7 +33,10 @@ LOADERS = {
 
 
 def load_pretrained(
-    tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None = None, refuse: bool = True
+    tokenizer: HubTokenizer,
+    hardware: Hardware,
+    photos: InputStore | None = None,
+    refuse: bool = True,
 ) -> Pretrained:
     """A policy whose logits are not the untouched model's is refused or, failing that, noted."""
     model = tokenizer.hub.untouched_model(LOADERS[tokenizer.family], torch.float32)
@@ -49,7 +52,7 @@ def load_pretrained(
 
 
 def _policy_of(
-    model: Any, tokenizer: HubTokenizer, hardware: Hardware, photos: PhotoSet | None
+    model: Any, tokenizer: HubTokenizer, hardware: Hardware, photos: InputStore | None
 ) -> Pretrained:
     hub, settings, family = tokenizer.hub, tokenizer.settings, tokenizer.family
     if family.is_causal:

@@ -1,11 +1,10 @@
 """The [model] keys of a pretrained model, and which family it belongs to."""
 
 from enum import Enum
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
-from seqcritic.formats.tasks import CAPTIONS, TEXT, Task
 from seqcritic.models.hub import HubModel, ModelName
 from seqcritic.settings import Settings
 
@@ -38,8 +37,8 @@ class Family(Enum):
         raise hub.unfit(f"a {config.model_type} model is of no family that seqcritic trains.")
 
     @property
-    def task(self) -> Task:
-        return TEXT if self in (Family.ENCODER_DECODER, Family.CAUSAL) else CAPTIONS
+    def reads(self) -> str:
+        return "text" if self in (Family.ENCODER_DECODER, Family.CAUSAL) else "photos"
 
     @property
     def is_causal(self) -> bool:
@@ -59,9 +58,9 @@ class PretrainedModel(Settings):
     source_language: str | None = None
     target_language: str | None = None
 
-    def fit_to(
+    def fitted_to(
         self, family: Family, has_template: bool, has_tiles: bool, has_languages: bool
-    ) -> None:
+    ) -> Self:
         text = {"prompt": SOURCE, "max_input": None}
         keys: dict[Family, dict[str, Any]] = {
             Family.ENCODER_DECODER: text,
@@ -72,16 +71,20 @@ class PretrainedModel(Settings):
         own = keys[family] | ({"tiles": False} if has_tiles else {})
         own |= dict.fromkeys(LANGUAGES if has_languages else ())
         among = ["prompt", "chat", "system", "max_input", "tiles", *LANGUAGES]
-        self.only_for(self.name, own, among)
+        fitted = self.changed(**self.only_for(self.name, own, among))
+        fitted._check(family, has_template)
+        return fitted
+
+    def _check(self, family: Family, has_template: bool) -> None:
         if self.chat and not has_template:
             raise ValueError(f"chat needs a chat template, and {self.name} has none")
         if family is Family.VISION_CHAT and not self.chat:
             raise ValueError("chat is how this model is shown a photo. Leave it out")
         if self.system is not None and not self.chat:
             raise ValueError("system has no effect without a chat template. Put it in the prompt")
-        if self.prompt is not None and (SOURCE in self.prompt) != (family.task is TEXT):
+        if self.prompt is not None and (SOURCE in self.prompt) != (family.reads == "text"):
             raise ValueError(
                 f"prompt must hold {SOURCE}, where the input goes. Add it"
-                if family.task is TEXT
+                if family.reads == "text"
                 else f"prompt holds {SOURCE}, and the input is a photo. Take it out"
             )

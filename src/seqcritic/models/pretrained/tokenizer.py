@@ -14,15 +14,16 @@ from seqcritic.formats.example import Example, Turn
 from seqcritic.formats.photos import open_photo
 from seqcritic.models.hub import HubModel, prepare_photos
 from seqcritic.models.pretrained.settings import LANGUAGES, SOURCE, Family, PretrainedModel
+from seqcritic.runs.folder import RunFolder
 
 _ANSWER = "Answer"  # Stands in for one, to see what a chat template puts around it.
 
 
 class HubTokenizer:
-    """Needs no weights. It fills in the settings that follow from the model."""
+    """Needs no weights. Its `settings` have the keys filled in that follow from the model."""
 
     def __init__(self, hub: HubModel, settings: PretrainedModel) -> None:
-        self.hub, self.settings, self.family = hub, settings, Family.of(hub)
+        self.hub, self.family = hub, Family.of(hub)
         self.tokenizer = self._template_owner = hub.tokenizer()
         self.processor: Any = None
         if self.family is Family.VISION_CHAT:
@@ -33,9 +34,10 @@ class HubTokenizer:
         has_tiles = hasattr(photos, "do_image_splitting")
         try:
             has_template = bool(self._template_owner.chat_template)
-            settings.fit_to(self.family, has_template, has_tiles, self._has_languages)
+            settings = settings.fitted_to(self.family, has_template, has_tiles, self._has_languages)
         except ValueError as error:
             raise InputError(f"model.{error}.") from None
+        self.settings = settings
         if has_tiles:
             photos.do_image_splitting = settings.tiles
 
@@ -58,6 +60,9 @@ class HubTokenizer:
     def words(self) -> list[str]:
         ids = self.tokenizer.get_vocab()
         return sorted(ids, key=ids.__getitem__)
+
+    def save(self, run: RunFolder) -> None:
+        self.hub.copy_if_local(run.base_folder)
 
     def encode(self, text: str) -> list[int]:
         # Some tokenizers mark the start of a text, and an answer is not at the start.

@@ -1,0 +1,1 @@
+"""The recipe: its schema, and its resolving from defaults, the start and the data."""

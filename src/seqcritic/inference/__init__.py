@@ -1,0 +1,1 @@
+"""A finished stage at work: generating, evaluating and exporting."""

@@ -1,0 +1,1 @@
+"""The run folder: its manifest, its data's whereabouts, and older formats."""

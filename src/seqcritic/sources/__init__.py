@@ -1,0 +1,1 @@
+"""Where a model comes from: each source has its keys, and builds, loads and exports it."""

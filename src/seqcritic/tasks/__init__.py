@@ -1,0 +1,1 @@
+"""The kinds of work: each reads its data, learns its vocabulary and writes its outputs."""

@@ -1,0 +1,244 @@
+"""Training a planned job, stage by stage, into its run folder."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from seqcritic.errors import InputError
+from seqcritic.formats.example import places_by_row
+from seqcritic.formats.outputs import write_rows
+from seqcritic.formats.writing import write_text
+from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.estimator import fit_estimator, load_estimator
+from seqcritic.inference.evaluation import Evaluation, mbr_options, training_text
+from seqcritic.metrics.scoring import Scores
+from seqcritic.metrics.selection import LOSS, RATING
+from seqcritic.models.policy import frozen_copy
+from seqcritic.objectives.later_stages import RewardStage
+from seqcritic.objectives.stage import Context, Stage
+from seqcritic.progress import say
+from seqcritic.rewards.custom import arguments_of
+from seqcritic.rewards.estimator import Estimator
+from seqcritic.runs.folder import LAST, RunFolder
+from seqcritic.runs.migrations import FORMAT
+from seqcritic.runs.tensors import save_tensors
+from seqcritic.search.outputs import Candidate, decode
+from seqcritic.tasks.fitting import Fitted
+from seqcritic.training.held_out_scores import HeldOutRating, held_out_loss
+from seqcritic.training.job import Job
+from seqcritic.training.trackers import Log, tracking
+from seqcritic.training.trainer import Trainer
+
+Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name.
+
+
+def train_stages(job: Job) -> None:
+    run, team, previous = job.run, job.hardware.team, job.origin
+    work, finished = _StageRunner(job), run.results()
+    with tracking(job.recipe.general.trackers if team.rank == 0 else (), run) as log:
+        for number, stage in enumerate(job.recipe.stages):
+            if stage.name in finished:
+                say(f"{stage.name}: finished already")
+                if result := work.rescored(stage, finished[stage.name], previous):
+                    team.first(partial(run.add_result, stage.name, result))
+            else:
+                _check_unfinished(run, stage.name)
+                where = f"{job.hardware.device} in {job.hardware.precision}"
+                if team.size > 1:
+                    where += f", in {team.size} processes"
+                say(f"{stage.name}: training on {where}")
+                work.load(previous)
+                trained = previous is not None or job.recipe.model.is_trained
+                result = work.train(stage, number, trained, log)
+                team.first(partial(run.add_result, stage.name, result))
+            team.first(partial(run.checkpoint_file(stage.name).unlink, missing_ok=True))
+            previous = StoredStage(run, stage.name)
+
+
+def _check_unfinished(run: RunFolder, stage: str) -> None:
+    """A stage's checkpoint goes only once its result is recorded."""
+    if run.weights_file(stage).exists() and not run.checkpoint_file(stage).exists():
+        raise InputError(
+            f"{run.weights_file(stage)} is there, and {run.results_file.name} does not list its "
+            "stage. Copy the run's folder again, or delete that file to train the stage anew."
+        )
+
+
+class _StageRunner:
+    def __init__(self, job: Job) -> None:
+        self.job, self.run, self.recipe, splits = job, job.run, job.recipe, job.dataset.splits
+        self.team = job.hardware.team
+        job.hardware.seed(self.recipe.general.seed)
+        model, strict = self.recipe.model, job.manifest.first_format == FORMAT
+        self.policy = model.build(job.fitted.tokenizer, job.inputs, job.hardware, (), strict)
+        model.check_policy(self.policy, job.fitted.examples[:2])
+        scored = ["validation", "test"] if self.recipe.general.score_test else ["validation"]
+        training = training_text(splits["train"])
+        self.evaluations = {
+            name: Evaluation(splits[name], training, self.recipe.metrics, job.metric_options)
+            for name in scored
+            if name in splits
+        }
+        self._for_mbr = mbr_options(job.run, self.recipe.decoding, job.metric_options)
+        self._extras: dict[str, Any] = {}  # For the current stage's result.
+
+    def load(self, stored: StoredStage | None) -> None:
+        if stored:
+            self.recipe.model.load_weights(self.policy, stored.weights())
+
+    def train(self, stage: Stage, number: int, trained: bool, log: Log) -> dict[str, Any]:
+        job, policy, context = self.job, self.policy, self._context()
+        self._extras, scored = {}, self._scorer(stage)
+        objective, examples = stage.build(context), stage.examples(context)
+        trainer = Trainer(
+            self.run,
+            policy,
+            examples,
+            job.hardware,
+            validate=lambda: scored("validation", self._outputs("validation")),
+            lengths=job.fitted.lengths if examples is job.fitted.examples else None,
+            track=log,
+            rescore=bool(job.metric_options.functions) or job.manifest.first_format != FORMAT,
+        )
+        standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
+        if standing.best_step == 0:
+            say(
+                f"{stage.name}: nothing beat the starting weights, so the stage keeps them. Its "
+                f"trained ones are {self.run.path}:{stage.name}{LAST}"
+            )
+        self.team.first(
+            lambda: save_tensors(self.run.weights_file(stage.name), policy.state_dict())
+        )
+        return {
+            "objective": stage.objective,
+            "steps": standing.step,
+            "chosen_step": standing.best_step,
+            "chosen_by": stage.selection,
+            **({"reward": stage.reward} if isinstance(stage, RewardStage) else {}),
+            "start": standing.start,
+            "seconds": standing.seconds,
+            "precision": job.hardware.precision,
+            "scoring": policy.scoring,
+            **self._extras,
+            **self._scored_splits(stage, scored),
+        }
+
+    def rescored(
+        self, stage: Stage, result: dict[str, Any], previous: StoredStage | None
+    ) -> dict[str, Any] | None:
+        """A finished stage's result anew, if the user's functions are no longer what they were."""
+        if not (changed := self._changed_functions(stage, result)):
+            return None
+        if trained := [name for name in changed if name in result.get("reward", ())]:
+            raise InputError(
+                f"The reward {trained[0]} has changed since the {stage.name} stage of "
+                f"{self.run.path} was trained on it. Restore it, or choose another --out."
+            )
+        say(f"{stage.name}: {changed[0]} has changed, so the stage's weights are scored again.")
+        self.load(previous)
+        scored = self._scorer(stage)
+        start = result["start"] and scored("validation", self._outputs("validation")).as_json()
+        self.load(StoredStage(self.run, stage.name))
+        return result | {"start": start} | self._scored_splits(stage, scored)
+
+    def _changed_functions(self, stage: Stage, result: dict[str, Any]) -> list[str]:
+        """By their arguments, and by what they make of the stage's stored outputs."""
+        if not (arguments := result.get("functions")):
+            return []
+        texts, cut = self.run.outputs(stage.name).values(), set(result["cut_off"])
+        outputs = [Candidate(text, 0.0, 0.0, n not in cut) for n, text in enumerate(texts)]
+
+        def changed() -> list[str]:
+            stored = result["splits"]["validation"]["scores"]
+            now, again = (self.evaluations["validation"](outputs).scores for _ in range(2))
+            # Of a function that varies from call to call, its values tell nothing.
+            return [
+                name
+                for name, function in self.job.metric_options.functions.items()
+                if arguments.get(name) != arguments_of(function)
+                or (
+                    name in stored
+                    and now[name] == again[name]
+                    and not math.isclose(now[name], stored[name], rel_tol=1e-3)
+                )
+            ]
+
+        return self.team.first(changed)
+
+    def _scorer(self, stage: Stage) -> Scorer:
+        """Made while the policy has the stage's starting weights."""
+        job, held_out = self.job, dict[str, Callable[[], float]]()
+        if job.ratings and RATING in stage.selection:
+            held_out[RATING] = HeldOutRating(self.policy, job.ratings.validation)
+        if LOSS in stage.selection:
+            validation = list(job.dataset.splits["validation"])
+            learnable = Fitted(validation, job.fitted.tokenizer, self.recipe.data.max_tokens)
+            self.recipe.model.fit(self.recipe.task, learnable, grow=False)
+            held_out[LOSS] = partial(held_out_loss, self.policy, learnable.examples)
+
+        def scored(split: str, outputs: Sequence[Candidate]) -> Scores:
+            found = self.evaluations[split](outputs)
+            more = {name: score() for name, score in held_out.items() if split == "validation"}
+            return replace(found, scores=more | found.scores)
+
+        return scored
+
+    def _scored_splits(self, stage: Stage, scored: Scorer) -> dict[str, Any]:
+        """The policy's outputs are written, and their scores become part of a result."""
+        found: dict[str, Any] = {"splits": {}}
+        for name in self.evaluations:
+            outputs = self._outputs(name)
+            texts = [output.text for output in outputs]
+            self.team.first(partial(self._write_outputs, stage.name, name, texts))
+            found["splits"][name] = scored(name, outputs).as_json()
+            if name == "validation" and (functions := self.job.metric_options.functions):
+                found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
+                found["cut_off"] = [n for n, output in enumerate(outputs) if not output.ended]
+        return found
+
+    def _context(self) -> Context:
+        job = self.job
+        examples = job.fitted.examples if job.manifest.data.path else []
+        return Context(
+            self.policy,
+            examples,
+            self.recipe.decoding,
+            job.metric_options,
+            job.constraints,
+            job.ratings,
+            self._estimator,
+        )
+
+    def _outputs(self, split: str) -> list[Candidate]:
+        examples, seed = self.team.share(self.job.dataset.splits[split]), self.recipe.general.seed
+        options = self.recipe.decoding, seed, 1, self._for_mbr, self.job.constraints
+        return self.team.whole([found[0] for found in decode(self.policy, examples, *options)])
+
+    def _estimator(self, image_text: bool) -> Estimator:
+        job, model = self.job, self.recipe.general.image_text_model if image_text else None
+
+        def fit() -> None:
+            assert job.ratings
+            if not self.run.estimator_file.exists():
+                fit_estimator(self.run, frozen_copy(self.policy), job.ratings, model, job.hardware)
+
+        self.team.first(fit)
+        assert job.ratings
+        estimator, self._extras["estimator"] = load_estimator(
+            self.run, frozen_copy(self.policy), job.hardware, training=True
+        )
+        estimator.features.prepare(job.ratings.train)
+        return estimator
+
+    def _write_outputs(self, stage: str, split: str, texts: Sequence[str]) -> None:
+        """As rows with ids, for the report, and in the form that the task's scorers read."""
+        task, examples = self.recipe.task, self.job.dataset.splits[split]
+        write_rows(self.run.outputs_file(stage, split), task.rows(examples, texts))
+        if (
+            not task.inputs.has_names
+        ):  # Line for line with the data, whose rows may repeat a source.
+            places = places_by_row(examples)
+            lines = task.plain_text([examples[n] for n in places], [texts[n] for n in places])
+            write_text(self.run.outputs_file(stage, split, task.suffix), lines)
