@@ -4,11 +4,7 @@ import torch
 from torch import nn
 
 import seqcritic
-from seqcritic.data.vocabulary import Vocabulary
-from seqcritic.formats.example import Example
-from seqcritic.models.plain import PlainPolicy
-from seqcritic.objectives.base import Progress
-from seqcritic.objectives.self_critical import SelfCritical
+from seqcritic import Example, PlainPolicy, Progress, SelfCritical, Vocabulary
 
 
 class Gru(PlainPolicy):

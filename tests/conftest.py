@@ -1,28 +1,20 @@
 import functools
-import re
 import sys
 
 import pytest
 import torch
-import typer.main
 from hypothesis import settings
 
 import seqcritic
-from seqcritic.cli.app import app, main
+from common import TINY, unknown_options
+from seqcritic.cli.app import main
 from seqcritic.data.shapes import write_shapes
+from seqcritic.objectives.base import Progress
+from seqcritic.search import sampling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The models are so small that a second thread only waits.
-
-TINY = [
-    "model.layers=1",
-    "model.width=32",
-    "model.feedforward=64",
-    "cross-entropy.epochs=10",
-    "cross-entropy.learning_rate=0.01",
-    "self-critical.epochs=2",
-]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -63,22 +55,6 @@ def cli(monkeypatch, capsys):
     return call
 
 
-def options_of(words):
-    command = typer.main.get_command(app)
-    for word in words:
-        command = getattr(command, "commands", {}).get(word, command)
-    return {"--help", *(option for parameter in command.params for option in parameter.opts)}
-
-
-def unknown_options(words, message):
-    """Advice must work: each option in it is this command's, or follows another command's name."""
-    unknown = []
-    for other, option in re.findall(r"(?:([a-z]+) )?(?<![\w-])(--[a-z][a-z-]*)", message):
-        if option not in options_of(words) | options_of([other]) and option not in words:
-            unknown.append(option)
-    return unknown
-
-
 @pytest.fixture(scope="session")
 def pretrained(tmp_path_factory):
     """From a family's name to the folder of a small random model."""
@@ -90,7 +66,19 @@ def pretrained(tmp_path_factory):
 @pytest.fixture(scope="session")
 def pairs(tmp_path_factory):
     """A folder of parallel files, .de and .en."""
-    from test_tasks import write_task
+    from task_data import write_task
 
     write_task("text", folder := tmp_path_factory.mktemp("pairs"))
     return folder
+
+
+@pytest.fixture
+def step(monkeypatch):
+    """An objective's loss, with the sampler's random numbers given."""
+
+    def loss(objective, model, examples, noise, fraction=0.0):
+        monkeypatch.setattr(sampling, "uniform_noise", lambda *_: noise)
+        chunks = list(objective(model, model.collate(examples), Progress(fraction)))
+        return sum(chunk.loss for chunk in chunks) / sum(chunk.count for chunk in chunks)
+
+    return loss

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 import typer.main
-from conftest import TINY
 
 import seqcritic
+from common import TESTS, TINY
 from seqcritic.cli.app import app
 from seqcritic.config.draft import load_recipe
 from seqcritic.models.pretrained.settings import PretrainedModel
 from seqcritic.objectives.registry import OBJECTIVES
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = TESTS.parent / "docs"
 
 
 def blocks(page, language):

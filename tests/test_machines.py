@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from conftest import TINY
-from test_pretrained import train
 
 import seqcritic
+from common import TINY
+from fine_tuning import train
 from seqcritic.data.shapes import write_shapes
 from seqcritic.errors import InputError
 

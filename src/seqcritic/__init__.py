@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from seqcritic.objectives.baselines import Estimate as Estimate
     from seqcritic.objectives.beam_optimization import BeamOptimization as BeamOptimization
     from seqcritic.objectives.cross_entropy import CrossEntropy as CrossEntropy
+    from seqcritic.objectives.cross_entropy import references_of as references_of
+    from seqcritic.objectives.losses import token_log_probs as token_log_probs
     from seqcritic.objectives.mixer import Mixer as Mixer
     from seqcritic.objectives.off_policy import OffPolicy as OffPolicy
     from seqcritic.objectives.scheduled_sampling import ScheduledSampling as ScheduledSampling
@@ -73,7 +75,8 @@ _NAMES = {
     "objectives.base": ["Chunk", "Objective", "Progress"],
     "objectives.baselines": ["Baseline", "Critic", "Estimate"],
     "objectives.beam_optimization": ["BeamOptimization"],
-    "objectives.cross_entropy": ["CrossEntropy"],
+    "objectives.cross_entropy": ["CrossEntropy", "references_of"],
+    "objectives.losses": ["token_log_probs"],
     "objectives.mixer": ["Mixer"],
     "objectives.off_policy": ["OffPolicy"],
     "objectives.scheduled_sampling": ["ScheduledSampling"],

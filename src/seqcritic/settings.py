@@ -5,16 +5,22 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PydanticSchemaGenerationError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from seqcritic.errors import InputError
 from seqcritic.plugins import Plugins, is_plugin
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, strict=True, frozen=True, arbitrary_types_allowed=True
-    )
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True, frozen=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -81,15 +87,13 @@ class Pluggable(Settings):
         plugin = plugins.find(name)
         if not (isinstance(plugin, type) and issubclass(plugin, cls.plugin_base)):
             raise InputError(f"{name}: give a class that derives from {cls.plugin_base.__name__}.")
-        listed = inspect.signature(plugin).parameters.values()
-        named = {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-        keys = {
-            n: _field(p) for n, p in named.items() if n not in (*cls.model_fields, *cls.supplied)
-        }
+        named = _parameters(plugin)
+        fields = {n: _field(named[n]) for n in named if n not in (*cls.model_fields, *cls.supplied)}
+        keys = {key: field for key, field in fields.items() if field}
         if taken := [key for key in keys if hasattr(cls, key) or key.startswith("_")]:
             raise InputError(f"{name}: {taken[0]} cannot be a recipe key. Rename that parameter.")
         kind = create_model(cls.__name__, __base__=cls, **keys)
-        kind.plugin, kind.parameters = plugin, tuple(named)
+        kind.plugin, kind.parameters = plugin, [n for n in named if fields.get(n, True)]
         return kind
 
     def build_plugin(self, **supplied: Callable[[], Any]) -> Any:
@@ -98,14 +102,31 @@ class Pluggable(Settings):
         return self.plugin(**{k: v for k, v in values.items() if v is not None or k in supplied})
 
 
-def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
+def _parameters(plugin: type) -> dict[str, inspect.Parameter]:
+    """Its constructor's and, for as long as one passes on **keywords, its bases'."""
+    named: dict[str, inspect.Parameter] = {}
+    for base in (base for base in plugin.__mro__ if "__init__" in vars(base)):
+        _, *listed = inspect.signature(vars(base)["__init__"]).parameters.values()
+        starred = {p.kind for p in listed} & {inspect.Parameter.VAR_KEYWORD}
+        named = {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, *starred)} | named
+        if not starred:
+            break
+    return named
+
+
+def _field(parameter: inspect.Parameter) -> tuple[Any, Any] | None:
+    """None for a parameter that takes objects, which no recipe can hold."""
     kind, default = parameter.annotation, parameter.default
     if kind is parameter.empty or isinstance(kind, str):
         kind = Any
+    try:
+        TypeAdapter(kind)
+    except PydanticSchemaGenerationError:
+        return (Any, ...) if default is parameter.empty else None
     if default is parameter.empty:
-        return kind, Field(strict=False)
+        return kind, ...
     # A default that TOML cannot hold is left to the constructor.
-    return kind, Field(default if isinstance(default, str | int | float) else None, strict=False)
+    return kind, default if isinstance(default, str | int | float) else None
 
 
 class UnknownKey(ValueError):

@@ -8,14 +8,15 @@ from filelock import FileLock
 from seqcritic.api.training import train
 from seqcritic.config.draft import Overrides
 from seqcritic.data.shapes import write_shapes
-from seqcritic.formats.cache import cache_folder
+from seqcritic.defaults import DEMO_RUN
+from seqcritic.io.cache import cache_folder
 from seqcritic.progress import say
 from seqcritic.version import __version__
 
 PICTURES = 3000
 
 
-def demo(out: str | Path = "runs/demo", overrides: Overrides = ()) -> dict[str, dict[str, Any]]:
+def demo(out: str | Path = DEMO_RUN, overrides: Overrides = ()) -> dict[str, dict[str, Any]]:
     """Run the whole job on drawn pictures, with no download, and return each stage's results."""
     folder = cache_folder() / f"demo-{__version__}"
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.arguments import without
-from seqcritic.formats.encodings import Encoding
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
 from seqcritic.inference.inputs import Inputs
 from seqcritic.inference.model import TrainedModel
+from seqcritic.io.encodings import Encoding
 from seqcritic.metrics.scoring import Scores
 from seqcritic.models.hardware import Hardware
 from seqcritic.plugins import Plugin, Rewards
@@ -31,7 +31,7 @@ def load(
 
     `constraints` and `model` give your own code again, where the run was trained with some.
     """
-    stages = [StoredStage.find(run, stage), *map(StoredStage.find, ensemble)]
+    stages = [Checkpoint.find(run, stage), *map(Checkpoint.find, ensemble)]
     return TrainedModel(stages, device, constraints, model)
 
 
@@ -142,9 +142,9 @@ def export(
 
     The generation config holds the run's decoding, or the one given.
     """
-    keys, stored = decoding_keys(locals()), StoredStage.find(run, stage)
-    stored.export(Path(out), stored.recipe.decoding.changed(**keys), constraints)
-    say(f"Wrote the {stored.name} stage to {out}. Its README.md says how to prompt it.")
+    keys, checkpoint = decoding_keys(locals()), Checkpoint.find(run, stage)
+    checkpoint.export(Path(out), checkpoint.recipe.decoding.changed(**keys), constraints)
+    say(f"Wrote the {checkpoint.name} stage to {out}. Its README.md says how to prompt it.")
     return Path(out)
 
 

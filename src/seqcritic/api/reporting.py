@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from seqcritic.formats.writing import write_text
+from seqcritic.io.writing import write_text
 from seqcritic.reports.page import render
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.targets import check_target

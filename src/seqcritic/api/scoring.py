@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.arguments import without
-from seqcritic.formats.encodings import Encoding
+from seqcritic.defaults import RESAMPLES
+from seqcritic.io.encodings import Encoding
 from seqcritic.metrics.scoring import Scores
-from seqcritic.metrics.significance import RESAMPLES, Comparison, paired_bootstrap
+from seqcritic.metrics.significance import Comparison, paired_bootstrap
 from seqcritic.plugins import Rewards
 from seqcritic.scoring.per_item import check_per_item, write_per_item
 from seqcritic.scoring.request import Images, Outputs, Request

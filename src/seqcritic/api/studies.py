@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from seqcritic.defaults import HOST, PORT, RATERS
 from seqcritic.errors import InputError
-from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.outputs import write_rows
 from seqcritic.formats.study import SIDE_BY_SIDE, SINGLE, open_study, rating_rows
+from seqcritic.io.encodings import Encoding
 from seqcritic.progress import say
 from seqcritic.rating.design import MAX_RATERS, check_new, write_study
 from seqcritic.rating.systems import read_systems
@@ -20,7 +21,7 @@ def create_study(
     systems: Iterable[str | Path],
     *,
     side_by_side: bool = False,
-    raters: int | Sequence[str] = 3,
+    raters: int | Sequence[str] = RATERS,
     per_item: int | None = None,
     inputs: int | None = None,
     split: str | None = None,
@@ -46,7 +47,7 @@ def create_study(
     if isinstance(raters, int):
         raters = [f"rater-{number}" for number in range(1, raters + 1)]
     kind = SIDE_BY_SIDE if side_by_side else SINGLE
-    per_item = min(3, len(raters)) if per_item is None else per_item
+    per_item = min(RATERS, len(raters)) if per_item is None else per_item
     write_study(path, kind, shared, outputs, raters, per_item, chance)
     with open_study(path) as made:
         items = made.one("SELECT count(*) FROM items")
@@ -56,7 +57,7 @@ def create_study(
     )
 
 
-def serve_study(study: str | Path, host: str = "127.0.0.1", port: int = 8000) -> None:
+def serve_study(study: str | Path, host: str = HOST, port: int = PORT) -> None:
     """Print each rater's link, then serve until interrupted. Port 0 takes a free one."""
     from seqcritic.rating.server import serve
 

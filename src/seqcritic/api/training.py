@@ -7,7 +7,7 @@ from typing import Any
 from seqcritic.api.reporting import report
 from seqcritic.config.draft import Overrides
 from seqcritic.config.resolve import Request
-from seqcritic.formats.encodings import Encoding
+from seqcritic.io.encodings import Encoding
 from seqcritic.plugins import Plugin, Plugins, Rewards
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.source import DataSource
@@ -65,7 +65,7 @@ def train(
         plugins=plugins,
     )
     job = plan(request, origin, custom)
-    with job.started(), job.hardware.own_randomness():
+    with job.started(), job.hardware.fork_rng():
         train_stages(job)
-        job.hardware.team.first(lambda: report(run.path))
+        job.hardware.distributed.on_rank_zero(lambda: report(run.path))
     return run.results()

@@ -13,6 +13,7 @@ import seqcritic
 from seqcritic.arguments import without
 from seqcritic.cli import display, rate
 from seqcritic.cli import options as o
+from seqcritic.defaults import DEMO_RUN, RESAMPLES
 from seqcritic.errors import InputError, enough_memory
 from seqcritic.progress import is_first_process, say
 
@@ -48,9 +49,7 @@ def _options(
 
 
 @app.command()
-def demo(
-    out: Annotated[Path, Option(metavar="RUN")] = Path("runs/demo"), sets: o.Sets = None
-) -> None:
+def demo(out: Annotated[Path, Option(metavar="RUN")] = Path(DEMO_RUN), sets: o.Sets = None) -> None:
     """Run the whole job on drawn pictures, with no download."""
     display.results(out, seqcritic.demo(out, overrides=sets or ()), examples=4)
     print("The data is synthetic: shapes drawn and captioned by this program.")
@@ -191,7 +190,7 @@ def compare(
     b: o.Outputs,
     refs: o.Refs = None,
     as_json: o.Json = False,
-    resamples: Annotated[int | None, Option(help="Default: 10,000.")] = None,
+    resamples: int = RESAMPLES,
     seed: Annotated[int, Option(min=0)] = 0,
     **scoring: Any,
 ) -> None:

@@ -81,9 +81,9 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
     split = headline_split(first)
     rows = [[f"{split}, {first['splits'][split]['items']:,} {TASKS[run.manifest().task].item}s"]]
     scores = {name: stage["splits"][split]["scores"] for name, stage in stages.items()}
-    rows[0] += dict.fromkeys(metric for own in scores.values() for metric in own)
-    for name, own in scores.items():
-        rows.append([name, *(f"{own[m]:.1f}" if m in own else "" for m in rows[0][1:])])
+    rows[0] += dict.fromkeys(metric for row in scores.values() for metric in row)
+    for name, row in scores.items():
+        rows.append([name, *(f"{row[m]:.1f}" if m in row else "" for m in rows[0][1:])])
     table(rows)
     if first["start"] and (metrics := [m for m in first["chosen_by"] if m not in (RATING, LAST)]):
         before, after = (s["scores"] for s in (first["start"], first["splits"]["validation"]))

@@ -103,9 +103,9 @@ def sharing(group: Callable[..., None]) -> Callable[[Command], Command]:
     """Show Typer a group's parameters in place of the command's **keywords, which get them."""
 
     def extend(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
+        *first, _ = inspect.signature(command).parameters.values()
         shared = inspect.signature(group).parameters.values()
-        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__signature__ = inspect.Signature([*first, *shared])  # type: ignore[attr-defined]
         command.__annotations__ |= group.__annotations__
         return command
 

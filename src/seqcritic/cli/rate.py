@@ -11,6 +11,7 @@ import seqcritic
 from seqcritic.arguments import without
 from seqcritic.cli import display
 from seqcritic.cli import options as o
+from seqcritic.defaults import HOST, PORT, RATERS
 from seqcritic.progress import say
 
 app = typer.Typer(
@@ -29,8 +30,10 @@ def create(
     side_by_side: Annotated[
         bool, Option("--side-by-side", help="Compare each system with the first.")
     ] = False,
-    raters: Annotated[str, Option(metavar="N|NAMES", help="A count, or ann,bo,cy.")] = "3",
-    per_item: Annotated[int | None, Option(help="Raters for each item. Default: up to 3.")] = None,
+    raters: Annotated[str, Option(metavar="N|NAMES", help="A count, or ann,bo,cy.")] = str(RATERS),
+    per_item: Annotated[
+        int | None, Option(help=f"Raters for each item. Default: up to {RATERS}.")
+    ] = None,
     inputs: Annotated[int | None, Option(help="Rate this many inputs, drawn at random.")] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="Of a run. Default: test.")] = None,
     images: o.Images = None,
@@ -48,8 +51,8 @@ def create(
 @app.command()
 def serve(
     study: Study,
-    host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: int = 8000,
+    host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = HOST,
+    port: int = PORT,
 ) -> None:
     """Print each rater's link and run the app."""
     seqcritic.serve_study(study, host, port)
@@ -64,16 +67,16 @@ def summary(study: Study, as_json: o.Json = False) -> None:
         return
     columns = list(dict.fromkeys(key for scores in found["systems"].values() for key in scores))
     rows = [
-        [name, *(_cell(own.get(key)) for key in columns)] for name, own in found["systems"].items()
+        [name, *(_cell(row.get(key)) for key in columns)] for name, row in found["systems"].items()
     ]
     display.table([["", *columns], *rows])
     print(f"\n{found['ratings']:,} of {found['planned']:,} ratings, on {found['inputs']:,} inputs.")
     if columns != ["goodness", "vote"]:
         print(f"Differences are from {found['first']}.")
-    for question, own in found["agreement"].items():
-        if own["same"] is not None:
-            alpha = "n/a" if own["alpha"] is None else f"{own['alpha']:.2f}"
-            print(f"On {question}, {own['same']:.0f}% of pairs of raters agree; alpha is {alpha}.")
+    for question, row in found["agreement"].items():
+        if row["same"] is not None:
+            alpha = "n/a" if row["alpha"] is None else f"{row['alpha']:.2f}"
+            print(f"On {question}, {row['same']:.0f}% of pairs of raters agree; alpha is {alpha}.")
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from seqcritic.config.recipe import SECTIONS, Data, General, Recipe
 from seqcritic.errors import InputError
-from seqcritic.formats.files import TextFile
+from seqcritic.io.text import TextFile
 from seqcritic.objectives.registry import OBJECTIVES, stage_class
 from seqcritic.objectives.stage import Stage
 from seqcritic.plugins import Plugin, Plugins, is_plugin

@@ -135,11 +135,8 @@ def _loaded(request: Request) -> Recipe:
         usual = "ratings"
     known, name = keys | source.keys_for(data), request.recipe or usual
     recipe = load_recipe(name, request.overrides, task, known, request.reward, request.plugins)
-    named = getattr(recipe.model, "name", None)
-    if request.model_name and named != source.checked(keys).model_dump()["name"]:
-        raise InputError(
-            f"--from is {request.model_name}, and model.name is {named}. Leave one out."
-        )
+    if request.model_name:
+        recipe.model.check_started_from(request.model_name)
     return recipe
 
 

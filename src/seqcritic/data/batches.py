@@ -20,7 +20,7 @@ class Sequences:
 
     tokens: Tensor  # [rows, time], without BOS, with EOS if it ended; any id after that
     lengths: Tensor  # [rows], EOS included
-    owners: Tensor  # [rows], the input of each row, ascending
+    batch_index: Tensor  # [rows], the input of each row, ascending
 
     @classmethod
     def of(cls, groups: Sequence[Sequence[Sequence[int]]], device: torch.device) -> "Sequences":
@@ -29,14 +29,16 @@ class Sequences:
         lengths = np.fromiter(map(len, rows), np.int64)
         tokens = np.zeros((len(rows), lengths.max(initial=0)), np.int64)
         tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = list(chain.from_iterable(rows))
-        owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        return cls(*(torch.from_numpy(array).to(device) for array in (tokens, lengths, owners)))
+        batch_index = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        return cls(
+            *(torch.from_numpy(array).to(device) for array in (tokens, lengths, batch_index))
+        )
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, rows: Tensor) -> "Sequences":
-        return Sequences(self.tokens[rows], self.lengths[rows], self.owners[rows])
+        return Sequences(self.tokens[rows], self.lengths[rows], self.batch_index[rows])
 
     @property
     def mask(self) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from seqcritic.formats.cache import cache_folder
+from seqcritic.io.cache import cache_folder
 
 KEY_BYTES = 16
 RECORD_BYTES = 2 * KEY_BYTES
@@ -42,7 +42,8 @@ class Digests:
         key = digest_of(ascii((str(file), part, found.st_ino, found.st_size, times)).encode())
         if (digest := self._known.get(key)) is None:
             settled, digest = max(times) / 1e9 < time.time() - SETTLED_SECONDS, compute()
-            self._new += [key + digest] * settled
+            if settled:
+                self._new.append(key + digest)
         return digest
 
     def save(self) -> None:

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 
 from seqcritic.data.digests import KEY_BYTES
 from seqcritic.data.photos import PhotoStore
+from seqcritic.distributed import SINGLE_PROCESS, DistributedContext
 from seqcritic.errors import InputError
-from seqcritic.formats.cache import cache_folder
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import TextFile
-from seqcritic.formats.photos import open_photo
-from seqcritic.formats.writing import write_json, writing
+from seqcritic.io.cache import cache_folder
+from seqcritic.io.images import open_photo
+from seqcritic.io.text import TextFile
+from seqcritic.io.writing import write_json, writing
 from seqcritic.progress import track
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.manifest import Pin
-from seqcritic.team import ALONE, Team
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -89,7 +89,7 @@ class FeatureCache(PhotoStore):
     def _was_read(self, key: bytes) -> bool:
         return key in self._row_of
 
-    def fill(self, team: Team = ALONE) -> None:
+    def fill(self, distributed: DistributedContext = SINGLE_PROCESS) -> None:
         """Encode the checked photos that the cache lacks."""
         paths = {key: path for path, key in self.digests.items() if key not in self._row_of}
         keys = list(paths)
@@ -98,12 +98,12 @@ class FeatureCache(PhotoStore):
             with writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
         # First each process's share, then what is left: another machine may have its own cache.
-        for own in (team.share(batches), batches):
-            team.gather(None)
+        for mine in (distributed.shard(batches), batches):
+            distributed.all_gather(None)
             self._catch_up()
-            own = [batch for batch in own if not all(map(self._was_read, batch))]
-            with track("Encoding photos", sum(map(len, own))) as advance:
-                for done, batch in enumerate(own):
+            mine = [batch for batch in mine if not all(map(self._was_read, batch))]
+            with track("Encoding photos", sum(map(len, mine))) as advance:
+                for done, batch in enumerate(mine):
                     # Another command may be filling the same cache.
                     if wanted := [key for key in batch if key not in self._row_of]:
                         rows = self._encode([paths[key] for key in wanted])

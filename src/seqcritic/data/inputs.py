@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from seqcritic.data.digests import digest_of
+from seqcritic.distributed import SINGLE_PROCESS, DistributedContext
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example, folded
 from seqcritic.formats.layouts import Reading
@@ -15,7 +16,6 @@ from seqcritic.formats.ratings import Rated
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.manifest import Pin
 from seqcritic.runs.source import DataSource
-from seqcritic.team import ALONE, Team
 
 
 class InputStore:
@@ -67,7 +67,7 @@ class InputStore:
     def check(self, examples: Sequence[Example], remember: bool = True) -> None:
         """Refuse unreadable inputs. Unless it is to `remember` them, it writes nothing."""
 
-    def fill(self, team: Team = ALONE) -> None:
+    def fill(self, distributed: DistributedContext = SINGLE_PROCESS) -> None:
         """Make the checked inputs ready to be read."""
 
     def verify(self, examples: Iterable[Example]) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from seqcritic.data.digests import Digests
 from seqcritic.data.inputs import InputStore
 from seqcritic.errors import InputError, some
-from seqcritic.formats.arrays import ArrayFinder
 from seqcritic.formats.example import Example
 from seqcritic.formats.inputs import read_photos
 from seqcritic.formats.layouts import Reading
-from seqcritic.formats.photos import PhotoFinder, digest, open_photo, small_jpeg
 from seqcritic.formats.ratings import Rated
+from seqcritic.io.arrays import ArrayFinder
+from seqcritic.io.images import PhotoFinder, digest, open_photo, small_jpeg
 from seqcritic.progress import track
 from seqcritic.runs.source import DataSource
 
@@ -86,11 +86,11 @@ class PhotoStore(InputStore):
         try:
             with track(f"Checking {self.kind}", len(examples)) as advance:
                 for chunk, found in zip(chunks, pool.map(digests, chunks), strict=True):
-                    for example, own in zip(chunk, found, strict=True):
-                        if isinstance(own, str):
-                            problems.append(own)
+                    for example, result in zip(chunk, found, strict=True):
+                        if isinstance(result, str):
+                            problems.append(result)
                         else:
-                            self.digests[example.photo] = own
+                            self.digests[example.photo] = result
                     advance(len(chunk))
         finally:
             pool.shutdown(cancel_futures=True)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from seqcritic.data.digests import Digests, digest_of
 from seqcritic.data.photos import PhotoStore
 from seqcritic.errors import InputError
-from seqcritic.formats.arrays import ArrayFinder, ArrayReader
 from seqcritic.formats.example import Example
 from seqcritic.formats.inputs import read_features
 from seqcritic.formats.layouts import Reading
+from seqcritic.io.arrays import ArrayFinder, ArrayReader
 from seqcritic.runs.manifest import Pin
 from seqcritic.runs.source import DataSource
 

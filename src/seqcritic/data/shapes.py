@@ -7,7 +7,7 @@ from random import Random
 
 from PIL import Image, ImageDraw
 
-from seqcritic.formats.writing import write_text
+from seqcritic.io.writing import write_text
 
 SIDE = 96
 COLOURS = {
@@ -86,8 +86,9 @@ def _describe(shapes: list[Shape], random: Random) -> str:
     """Each caption leaves out some details, so the likeliest caption is a vague one."""
 
     def noun(shape: Shape) -> str:
-        size = [random.choice(SIZES[shape.large])] * (random.random() < 0.4)
-        colour = [shape.colour] * (random.random() < 0.8)
+        word = random.choice(SIZES[shape.large])
+        size = [word] if random.random() < 0.4 else []
+        colour = [shape.colour] if random.random() < 0.8 else []
         return " ".join(["a", *size, *colour, random.choice(KINDS[shape.kind])])
 
     def placed(shape: Shape) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from seqcritic.data.vocabulary import SPECIALS, Vocabulary
-from seqcritic.formats.writing import write_text
+from seqcritic.io.writing import write_text
 from seqcritic.runs.folder import RunFolder
 
 SPACE = "▁"

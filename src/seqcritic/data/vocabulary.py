@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from seqcritic.formats.writing import write_json
+from seqcritic.io.writing import write_json
 from seqcritic.metrics.tokenizer import detokenize, tokenize
 from seqcritic.runs.folder import RunFolder
 
@@ -13,6 +13,8 @@ SPECIALS = ("< pad>", "< bos>", "< eos>", "< unk>")
 
 
 class Vocabulary:
+    """These words, after four special tokens. It is a tokenizer for a model of your own."""
+
     pad, bos, eos, unk = range(len(SPECIALS))
     ends: Sequence[int] = (eos,)
     banned: Sequence[int] = (pad, bos, unk)

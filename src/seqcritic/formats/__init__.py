@@ -1,1 +1,1 @@
-"""Every file that we read or write. Nothing here imports torch."""
+"""Examples, and the layouts of data sets, outputs and ratings."""

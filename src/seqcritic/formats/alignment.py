@@ -8,11 +8,11 @@ from pathlib import Path
 from seqcritic.errors import InputError, some
 from seqcritic.formats import conllu
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import USUAL, Reading
 from seqcritic.formats.outputs import CAPTION_KEYS, TEXT_KEYS, Row
 from seqcritic.formats.references import Item, open_references, refuse_unread
 from seqcritic.formats.results import Results, read_results
+from seqcritic.io.text import TextFile
 
 
 @dataclass(frozen=True)

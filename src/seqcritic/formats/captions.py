@@ -17,10 +17,10 @@ from seqcritic.formats.cells import (
 )
 from seqcritic.formats.columns import WHOLE_LINE, Columns
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile
-from seqcritic.formats.photos import is_photo_name
 from seqcritic.formats.rows import Found, Row, Skipped, Table, listed, no_table, open_table
 from seqcritic.formats.tables import DELIMITERS, read_rows
+from seqcritic.io.images import is_photo_name
+from seqcritic.io.text import TextFile
 
 QUESTION = "chat question"  # The column in which a chat's question is handed on.
 
@@ -177,22 +177,29 @@ def _coco(file: TextFile, data: dict[str, Any], key: str, lenient: bool) -> Iter
     for place, image in images:
         if isinstance(image, BadRow):
             raise image
-        own = identifier(image, "id", place)
-        names[own] = str(image.get("file_name") or own)
-        yield Entry(own, names[own], [], place)
+        image_id = identifier(image, "id", place)
+        names[image_id] = str(image.get("file_name") or image_id)
+        yield Entry(image_id, names[image_id], [], place)
 
     skipped, marked = Skipped(file, lenient), 0
     for count, (place, row) in enumerate(annotations, 1):
         try:
             if isinstance(row, BadRow):
                 raise row
-            own = identifier(row, "image_id", place)
-            if names and own not in names:
-                raise BadRow(f'{place}: "images" has no id {own!r}. Add it, or delete this row.')
+            image_id = identifier(row, "image_id", place)
+            if names and image_id not in names:
+                raise BadRow(
+                    f'{place}: "images" has no id {image_id!r}. Add it, or delete this row.'
+                )
             if any(map(row.get, _NO_CAPTION)):
                 marked += 1
             else:
-                yield Entry(own, names.get(own, str(own)), texts_of(row.get(key), place), place)
+                yield Entry(
+                    image_id,
+                    names.get(image_id, str(image_id)),
+                    texts_of(row.get(key), place),
+                    place,
+                )
         except BadRow as error:
             skipped.add(error, count)
     file.note(f"read as COCO captions, from {key}.")
@@ -208,10 +215,8 @@ def _karpathy(file: TextFile, data: dict[str, Any], lenient: bool) -> Iterator[E
         key = identifier(image, "cocoid", place) if "cocoid" in image else name
         path = f"{image['filepath']}/{name}" if image.get("filepath") else name
         number = identifier(image, "imgid", place) if "imgid" in image else None
-        captions, split = (
-            texts_of(image["sentences"], place),
-            split_named(image.get("split"), place),
-        )
+        captions = texts_of(image["sentences"], place)
+        split = split_named(image.get("split"), place)
         return Entry(key, path, captions, place, split, number=number)
 
     rows = listed(data["images"], f"{file.path}: images")

@@ -113,7 +113,9 @@ class Columns:
         if len(sources) > 1:
             raise undecided(place, "inputs", list(map("+".join, sources)), self.source_option)
         if len(targets) > 1 and self.needs_target:
-            raise undecided(place, self.holds, [own[0] for own in targets], self.target_option)
+            raise undecided(
+                place, self.holds, [family[0] for family in targets], self.target_option
+            )
         return Chosen(sources[0] if sources else [], targets[0] if targets else [], others)
 
     def not_found(self, place: str, names: Sequence[str]) -> InputError:
@@ -146,9 +148,9 @@ class Columns:
             found = [[key] for key in by_key if key in rank and key not in taken]
             if ["instruction"] in found:  # As in Alpaca: what to do, and what to do it to.
                 whole = ["instruction", *(key for key in _WITH_INSTRUCTION if key in by_key)]
-                found = [whole, *(own for own in found if own[0] not in whole)]
+                found = [whole, *(group for group in found if group[0] not in whole)]
             if found:
-                return [[by_key[key] for key in own] for own in found]
+                return [[by_key[key] for key in group] for group in found]
         return []
 
     def _targets(self, names: Sequence[str]) -> list[list[str]]:
@@ -158,13 +160,17 @@ class Columns:
         if self.targets:
             by_key = {column_key(name): [name] for name in names}
             each = [by_key.get(k) or numbered(k, free) for k in map(column_key, self.targets)]
-            found = [[name for own in each for name in own]] if all(each) else []
+            found = [[name for family in each for name in family]] if all(each) else []
         for rank in () if self.targets else self.usual_targets:
-            found = found or [own for word in dict.fromkeys(rank) if (own := numbered(word, free))]
+            found = found or [
+                family for word in dict.fromkeys(rank) if (family := numbered(word, free))
+            ]
         if self.usual_targets is not OUTPUTS or not found:
             return found
         alike = [] if self.targets else [n for n in free if _LIKE_AN_OUTPUT.search(column_key(n))]
-        return [[name] for name in dict.fromkeys([*(n for own in found for n in own), *alike])]
+        return [
+            [name] for name in dict.fromkeys([*(n for family in found for n in family), *alike])
+        ]
 
     def _is_named_source(self, name: str) -> bool:
         return column_key(name) in map(column_key, (self.source or "").split("+"))
@@ -175,5 +181,5 @@ def _candidates(
     columns: Columns, names: tuple[str, ...]
 ) -> tuple[list[list[str]], list[list[str]], dict[str, str]]:
     sources, targets = columns._sources(names), columns._targets(names)
-    used = {name for own in (*sources, *targets) for name in own}
+    used = {name for group in (*sources, *targets) for name in group}
     return sources, targets, {column_key(name): name for name in names if name not in used}

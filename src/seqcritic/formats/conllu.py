@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import TextFile
+from seqcritic.io.text import TextFile
 
 SUFFIX = ".conllu"
 ID, FORM, HEAD, DEPREL, DEPS, FIELDS = 0, 1, 6, 7, 8, 10

@@ -8,9 +8,7 @@ from seqcritic.errors import InputError, NoReferences
 from seqcritic.formats import conllu
 from seqcritic.formats.captions import read_keyed
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.example import Example, row_number
-from seqcritic.formats.files import TextFile, unzipped
 from seqcritic.formats.layouts import (
     NOT_DATA,
     SUFFIXES,
@@ -28,8 +26,10 @@ from seqcritic.formats.parallel import (
     read_parallel,
     split_of_file,
 )
-from seqcritic.formats.photos import is_photo_name, photos_under
 from seqcritic.formats.splits import Groups, Unsplit
+from seqcritic.io.encodings import Encoding
+from seqcritic.io.images import is_photo_name, photos_under
+from seqcritic.io.text import TextFile, unzipped
 
 
 class DataKind(Enum):

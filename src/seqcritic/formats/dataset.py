@@ -4,15 +4,15 @@ from collections import Counter
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats import parquet
-from seqcritic.formats.arrays import ArrayFinder
 from seqcritic.formats.captions import QUESTION, Entry, read_captions
 from seqcritic.formats.example import Example
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import USUAL, Layout, Reading, each_file, find_layout
 from seqcritic.formats.lines import checked_lines
-from seqcritic.formats.photos import PhotoFinder, bare_name
 from seqcritic.formats.splits import Groups, Unsplit
+from seqcritic.io import parquet
+from seqcritic.io.arrays import ArrayFinder
+from seqcritic.io.images import PhotoFinder, bare_name
+from seqcritic.io.text import TextFile
 
 MAX_MISSING = 0.02  # The share of the photos that may be absent.
 
@@ -64,7 +64,7 @@ def _beside_photos(layout: Layout, reading: Reading, notes: list[str]) -> list[t
 
 def _check_questions(first: Entry, entries: list[Entry]) -> None:
     question = first.columns.get(QUESTION)
-    if entry := next((own for own in entries if own.columns.get(QUESTION) != question), None):
+    if entry := next((other for other in entries if other.columns.get(QUESTION) != question), None):
         raise InputError(
             f"{entry.place}: this chat asks something else than {first.place}, and a run has one "
             "prompt for all its photos. If every answer is a caption, name the chats' column, as "
@@ -83,7 +83,7 @@ def read_dataset(
 ) -> Unsplit:
     layout, notes = find_layout(data, reading), list[str]()
     finder = ArrayFinder(features) if features else PhotoFinder(images or layout.root)
-    own = PhotoFinder(layout.root) if partly else finder
+    in_data = PhotoFinder(layout.root) if partly else finder
     by_path: dict[Path, Entry] = {}
     missing, uncaptioned = [], []
     for file, entry in read_images(layout, reading, notes):
@@ -94,8 +94,8 @@ def read_dataset(
         path = finder.find(entry.name, entry.place, near)
         if path is None and features:  # COCO's are usually named by id.
             path = finder.find(str(entry.id), entry.place)
-        if path is None and own is not finder:
-            path = own.find(entry.name, entry.place, file.parent)
+        if path is None and in_data is not finder:
+            path = in_data.find(entry.name, entry.place, file.parent)
         if path is None:
             missing.append(entry)
         elif (first := by_path.setdefault(path, entry)) is not entry:

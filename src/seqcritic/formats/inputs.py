@@ -7,16 +7,16 @@ from pathlib import Path
 
 from seqcritic.errors import InputError
 from seqcritic.formats import conllu, rows
-from seqcritic.formats.arrays import ArrayFinder, ArrayReader, name_of
 from seqcritic.formats.captions import read_keyed
 from seqcritic.formats.cells import as_id, checked_text, identifier
 from seqcritic.formats.columns import WHOLE_LINE
 from seqcritic.formats.example import Example, Id
-from seqcritic.formats.files import TextFile, unzipped
 from seqcritic.formats.layouts import USUAL, Reading, find_layout
 from seqcritic.formats.lines import check_untagged, opens_with_id_and_tab
 from seqcritic.formats.pairs import input_of
-from seqcritic.formats.photos import SUFFIXES, PhotoFinder, is_photo_name, photos_under
+from seqcritic.io.arrays import ArrayFinder, ArrayReader, name_of
+from seqcritic.io.images import SUFFIXES, PhotoFinder, is_photo_name, photos_under
+from seqcritic.io.text import TextFile, unzipped
 
 
 def is_table(item: Path | str, reading: Reading) -> bool:
@@ -110,7 +110,9 @@ def read_features(
     finder, examples = ArrayFinder(features) if features else None, []
     for path in inputs:
         if not (finder and _names_images(path, reading)):
-            examples += [Example(as_id(name_of(own)), own) for own in ArrayReader().sources(path)]
+            examples += [
+                Example(as_id(name_of(array)), array) for array in ArrayReader().sources(path)
+            ]
             continue
         for key, name, place in _named_images(path, reading, notes):
             if not (source := finder.find(name, place) or finder.find(str(key), place)):

@@ -9,11 +9,11 @@ from seqcritic.errors import InputError, NoReferences, some
 from seqcritic.formats import rows
 from seqcritic.formats.captions import known_layout
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.example import SPLIT_NAMES
-from seqcritic.formats.files import TextFile, packed_shards, unzipped
-from seqcritic.formats.photos import is_photo_name, photos_under
 from seqcritic.formats.splits import split_of
+from seqcritic.io.encodings import Encoding
+from seqcritic.io.images import is_photo_name, photos_under
+from seqcritic.io.text import TextFile, packed_shards, unzipped
 
 SUFFIXES = (*rows.SUFFIXES, ".txt", ".token")
 NOT_DATA = re.compile("readme|licen[cs]e|dataset_(infos?|dict).json", re.IGNORECASE)
@@ -100,11 +100,11 @@ def _siblings(data: Path) -> Iterator[Path]:
     alike = re.compile(f"{before}[a-z]+{after}", re.IGNORECASE)
     found = sorted(path for path in data.parent.iterdir() if alike.fullmatch(path.name))
     for split in ("validation", "test"):
-        own = [path for path in found if split_of(Path(path.name)) == split]
-        if len(own) > 1:
-            names = some([path.name for path in own])
+        paths = [path for path in found if split_of(Path(path.name)) == split]
+        if len(paths) > 1:
+            names = some([path.name for path in paths])
             raise InputError(f"{data.parent}: the {split} split could be any of {names}. Keep one.")
-        yield from own
+        yield from paths
 
 
 def _holds_text_only(folder: Path) -> bool:
@@ -124,7 +124,7 @@ def _has_references(path: Path, reading: Reading) -> bool:
             continue
     by_image = file.json() if file.suffix == ".json" else None
     texts = by_image.values() if isinstance(by_image, dict) else [None]
-    return all(isinstance(own, str | list) for own in texts)
+    return all(isinstance(captions, str | list) for captions in texts)
 
 
 def _caption_files(
@@ -144,7 +144,9 @@ def _caption_files(
     )
     # NAME.txt and NAME.json belong to NAME.jpg.
     folders = {path.parent for path in found}
-    photos = {p.with_suffix("") for own in folders for p in own.iterdir() if is_photo_name(p.name)}
+    photos = {
+        p.with_suffix("") for parent in folders for p in parent.iterdir() if is_photo_name(p.name)
+    }
     beside = {path for path in found if path.with_suffix("") in photos}
     if has_text_beside := sum(path.suffix == ".txt" for path in beside) > 1:
         found = [path for path in found if path not in beside]

@@ -8,7 +8,7 @@ from pathlib import Path
 from seqcritic.errors import InputError
 from seqcritic.formats.cells import as_id, checked_text
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile
+from seqcritic.io.text import TextFile
 
 FEWEST_LINES = 5  # Fewer may all open with numbers by chance.
 FIRST_LINES = 200

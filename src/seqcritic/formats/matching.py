@@ -11,9 +11,9 @@ from seqcritic.formats.cells import as_id
 from seqcritic.formats.columns import WHOLE_LINE, column_key
 from seqcritic.formats.example import Example, Id, plain, row_number
 from seqcritic.formats.pairs import merged, merging_note
-from seqcritic.formats.photos import alias
 from seqcritic.formats.results import Results
 from seqcritic.formats.splits import Groups
+from seqcritic.io.images import alias
 
 
 def match_images(found: Results, items: Mapping[Id, Entry], notes: list[str]) -> list[Entry]:
@@ -26,24 +26,24 @@ def match_images(found: Results, items: Mapping[Id, Entry], notes: list[str]) ->
             for short in {alias(item.id), alias(item.name)}:
                 aliases[short].append(item)
         pairs = zip(fitting, found.ids, strict=True)
-        fitting = [own or aliases.get(alias(key), []) for own, key in pairs]
+        fitting = [matches or aliases.get(alias(key), []) for matches, key in pairs]
         fitting = _by_number(found, items, fitting, notes) or fitting
 
     seen: set[Id] = set()
-    for key, place, own in zip(found.ids, found.places, fitting, strict=True):
-        if len(own) > 1:
+    for key, place, matches in zip(found.ids, found.places, fitting, strict=True):
+        if len(matches) > 1:
             raise InputError(
-                f"{place}: {key} could be any of {some([item.id for item in own])}. "
+                f"{place}: {key} could be any of {some([item.id for item in matches])}. "
                 "Write the id as the references do."
             )
-        if own and own[0].id in seen:
+        if matches and matches[0].id in seen:
             raise InputError(f"{place}: {key} needs exactly one output. Remove the duplicates.")
-        seen.update(item.id for item in own)
-    if unmatched := [n for n, own in enumerate(fitting) if not own]:
+        seen.update(item.id for item in matches)
+    if unmatched := [n for n, matches in enumerate(fitting) if not matches]:
         raise _unmatched(found, unmatched, list(items))
     captioned = {key for key, item in items.items() if item.captions}
     _note_cover(len(seen & captioned), len(captioned), notes)
-    return [own[0] for own in fitting]
+    return [matches[0] for matches in fitting]
 
 
 def _by_number(
@@ -56,7 +56,9 @@ def _by_number(
     by_number = [[numbers[key]] for key in found.ids or ()]
     if all(by_name) and by_name != by_number:
         # Outputs are for one split, so a reading that mixes several is not the one.
-        one, other = (len({own[0].split for own in each}) == 1 for each in (by_number, by_name))
+        one, other = (
+            len({matches[0].split for matches in each}) == 1 for each in (by_number, by_name)
+        )
         if one == other:
             raise InputError(
                 f"{found.path}: its ids could be the references' imgid, or their file names. "
@@ -90,13 +92,13 @@ def match_texts(
 
     pairs = []
     for item in items:
-        own = [by_row[key] for key in (item.id, *item.repeats) if key in by_row]
-        if differing := [n for n in own if found.texts[n] != found.texts[own[0]]]:
+        same = [by_row[key] for key in (item.id, *item.repeats) if key in by_row]
+        if differing := [n for n in same if found.texts[n] != found.texts[same[0]]]:
             raise InputError(
-                f"{found.places[differing[0]]}: this output differs from {found.places[own[0]]}, "
+                f"{found.places[differing[0]]}: this output differs from {found.places[same[0]]}, "
                 "which has the same source. Keep one, or score each row with --separate-rows."
             )
-        pairs += [(item, found.texts[n]) for n in own[:1]]
+        pairs += [(item, found.texts[n]) for n in same[:1]]
     if len(items) < len(rows):
         notes.append(merging_note(len(rows), len(items)))
     _note_cover(len(pairs), len(items), notes)
@@ -105,7 +107,7 @@ def match_texts(
 
 def _in_order(groups: Groups) -> list[Example]:
     """Of one file with a split column, as the file has them."""
-    rows = [example for own in groups.values() for example in own]
+    rows = [example for group in groups.values() for example in group]
     return (
         sorted(rows, key=lambda e: row_number(e.id))
         if all(type(e.id) is int for e in rows)
@@ -134,9 +136,9 @@ def _holds(texts: Sequence[str], count: int) -> bool:
 def _placed(
     found: Results, rows: Sequence[Example], items: Sequence[Example], path: Path
 ) -> dict[Id, int]:
-    for own in (items, rows):
-        if _holds(found.texts, len(own)):
-            return {example.id: n for n, example in enumerate(own)}
+    for candidates in (items, rows):
+        if _holds(found.texts, len(candidates)):
+            return {example.id: n for n, example in enumerate(candidates)}
     distinct = f", with {len(items):,} different sources" if len(items) < len(rows) else ""
     raise InputError(
         f"{found.path} has {len(found.texts):,} lines and {path} has {len(rows):,} rows{distinct}. "
@@ -152,14 +154,14 @@ def _keyed(found: Results, keys: Sequence[Id], rows: Sequence[Example]) -> dict[
     for number, key in enumerate(keys):
         outputs[key].append(number)
     by_row: dict[Id, int] = {}
-    for key, own in outputs.items():
-        own = own[:1] if len({found.texts[n] for n in own}) == 1 else own
-        if len(own) not in (1, len(known[key])):
+    for key, numbers in outputs.items():
+        numbers = numbers[:1] if len({found.texts[n] for n in numbers}) == 1 else numbers
+        if len(numbers) not in (1, len(known[key])):
             raise InputError(
-                f"{found.places[own[1]]}: {_shown(key)} needs exactly one output. Remove the "
+                f"{found.places[numbers[1]]}: {_shown(key)} needs exactly one output. Remove the "
                 "duplicates."
             )
-        by_row |= dict(zip(known[key], cycle(own), strict=False))
+        by_row |= dict(zip(known[key], cycle(numbers), strict=False))
     return by_row
 
 

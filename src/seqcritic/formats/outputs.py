@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError
-from seqcritic.formats.writing import text_writer
+from seqcritic.io.writing import text_writer
 
 Row = dict[str, Any]
 ROW_SUFFIXES = (".json", ".jsonl", ".csv")

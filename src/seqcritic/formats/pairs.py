@@ -10,10 +10,10 @@ from seqcritic.formats.captions import known_layout
 from seqcritic.formats.cells import answer_and_question, asked_and_answered, texts_of, turns_of
 from seqcritic.formats.columns import PHOTO_COLUMNS, Columns, column_key, is_id_column
 from seqcritic.formats.example import Example, Turn, plain, row_id
-from seqcritic.formats.files import TextFile
-from seqcritic.formats.photos import is_photo_name
 from seqcritic.formats.rows import Row, no_table, open_table
 from seqcritic.formats.splits import Groups
+from seqcritic.io.images import is_photo_name
+from seqcritic.io.text import TextFile
 
 _OF_IMAGES = re.compile(r'"(images|image_id)"\s*:')
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.example import Example, row_id
-from seqcritic.formats.files import TextFile, unzipped
 from seqcritic.formats.layouts import unreferenced_split
 from seqcritic.formats.lines import keyed_lines, matching_lines
 from seqcritic.formats.splits import Groups, split_of
+from seqcritic.io.encodings import Encoding
+from seqcritic.io.text import TextFile, unzipped
 
 MAX_WORDS = 500  # In a sentence to order or parse, whose output cannot be cut short.
 
@@ -85,10 +85,10 @@ def _without_ids(columns: list[list[str]], path: Path, notes: list[str]) -> list
     if not first or len(first) < len(columns[0]):
         return columns
     keyed = [keyed_lines(lines) or {} for lines in columns]
-    if any(list(own) != list(first) for own in keyed):
+    if any(list(by_id) != list(first) for by_id in keyed):
         return columns
     notes.append(f"{path.name}: each line opens with an id, which is not read as text.")
-    return [list(own.values()) for own in keyed]
+    return [list(by_id.values()) for by_id in keyed]
 
 
 def read_by_split(

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from seqcritic.errors import BadRow, InputError, some
 from seqcritic.formats.cells import identifier
 from seqcritic.formats.columns import IMAGES, SOURCES, Columns, column_key, numbered, undecided
-from seqcritic.formats.encodings import Encoding
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.outputs import unguarded
 from seqcritic.formats.pairs import input_of
 from seqcritic.formats.results import output_of
 from seqcritic.formats.rows import Row, Table, no_table, open_table
 from seqcritic.formats.study import is_study, open_study, rating_rows
+from seqcritic.io.encodings import Encoding
+from seqcritic.io.text import TextFile
 
 RATING_COLUMNS = ("rating", "score", "stars", "grade", "good", "label", "vote")
 WORDS = {
@@ -156,7 +156,9 @@ def _from_table(table: Table, column: str | None) -> tuple[list[Vote], Scale | N
             scales.add(parse_scale(str(row.cells[scale]), place))
             name, text = (unguarded(c) if table.file.suffix == ".csv" else c for c in (name, text))
         lists = (row.cells[key] for key in found)
-        cells = [cell for own in lists for cell in (own if isinstance(own, list) else [own])]
+        cells = [
+            cell for of_row in lists for cell in (of_row if isinstance(of_row, list) else [of_row])
+        ]
         if not name or not (cells := [cell for cell in cells if cell not in ("", None)]):
             raise BadRow(
                 f"{place}: the input or the rating is empty. Fill it in, or delete the row."
@@ -168,7 +170,7 @@ def _from_table(table: Table, column: str | None) -> tuple[list[Vote], Scale | N
             raise InputError(f"{place}: this rating is on another scale than those above. Use one.")
         return votes
 
-    votes = [vote for own in table.read(parse, lenient=True) for vote in own]
+    votes = [vote for of_row in table.read(parse, lenient=True) for vote in of_row]
     table.file.note(f"read ratings from {some(list(read))}.")
     if True in kinds:
         return votes, (0, 1), "yes or no"
@@ -178,7 +180,7 @@ def _from_table(table: Table, column: str | None) -> tuple[list[Vote], Scale | N
 def _rating_columns(row: Row, column: str | None) -> list[str]:
     found = _rating_families(tuple(row.chosen.others.values()), column)
     if len(found) > 1:
-        raise undecided(row.place, "ratings", [own[0] for own in found], "--rating-column")
+        raise undecided(row.place, "ratings", [family[0] for family in found], "--rating-column")
     if not found:
         raise BadRow(
             f"{row.place}: expected the column {column or 'rating'}, found "
@@ -194,7 +196,7 @@ def _rating_families(names: tuple[str, ...], column: str | None) -> list[list[st
     if not column and {"rank", "log_prob"} <= set(names):  # There, `score` is our search's own.
         names = tuple(name for name in names if name != "score")
     exact = [[name] for name in names if column and column_key(name) in words]
-    return exact or [own for word in words if (own := numbered(word, names))]
+    return exact or [family for word in words if (family := numbered(word, names))]
 
 
 def _value(cell: object, place: str) -> float:

@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats import conllu, rows, spreadsheets
+from seqcritic.formats import conllu, rows
 from seqcritic.formats.captions import Entry, read_keyed
 from seqcritic.formats.cells import texts_of
 from seqcritic.formats.columns import WHOLE_LINE
 from seqcritic.formats.corpus import DataKind, corpus_files, is_parallel, kind_of, read_corpus
 from seqcritic.formats.dataset import read_images
 from seqcritic.formats.example import SPLIT_NAMES, Id
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.layouts import Reading, find_layout
 from seqcritic.formats.lines import all_hold_tabs, checked_lines, common_length, keyed_lines
 from seqcritic.formats.matching import match_images, match_texts
 from seqcritic.formats.pairs import first_source
 from seqcritic.formats.results import Results
+from seqcritic.io import spreadsheets
+from seqcritic.io.text import TextFile
 
 
 class Item(NamedTuple):
@@ -113,17 +114,19 @@ class OfTexts(References):
             if self.split:
                 groups = {(name := self._chosen_split(groups)): groups[name]}
             pairs = match_texts(found, groups, path, self.reading.separate_rows, self.notes)
-            own = {e.id: Item(e.id, text, e.references, "", e.text, e.columns) for e, text in pairs}
-            if number and [i.output for i in own.values()] != [i.output for i in items.values()]:
+            group = {
+                e.id: Item(e.id, text, e.references, "", e.text, e.columns) for e, text in pairs
+            }
+            if number and [i.output for i in group.values()] != [i.output for i in items.values()]:
                 raise InputError(f"{path} has other rows than {self.paths[0]}. Give one of them.")
-            for (key, item), more in zip(list(items.items()), own.values(), strict=False):
+            for (key, item), more in zip(list(items.items()), group.values(), strict=False):
                 items[key] = item._replace(references=[*item.references, *more.references])
-            items = items or own
+            items = items or group
         return list(items.values())
 
     def of_all_items(self) -> list[Sequence[str]]:
         groups = read_corpus(self.paths[0], self.reading, alone=True).groups
-        return [example.references for own in groups.values() for example in own]
+        return [example.references for group in groups.values() for example in group]
 
 
 class OfLines(References):
@@ -144,7 +147,7 @@ class OfLines(References):
         if found.ids not in (None, list(range(1, len(found.texts) + 1))):
             raise _ids_on_one_side(found.path, self.paths[0])
         for path, lines in columns:
-            if all_hold_tabs([" ".join(own) for own in lines]):
+            if all_hold_tabs([" ".join(group) for group in lines]):
                 self.notes.append(
                     f"{path.name}: every line holds a tab, and was read as one reference. If "
                     "those are two, give --target 1 --target 2."
@@ -174,17 +177,19 @@ class OfLines(References):
                 lenient=False,
             )
         elif file.suffix == ".json":
-            cells = (texts_of(own, f"{path}: [{n}]") for n, own in enumerate(file.json()))
+            cells = (
+                texts_of(line_texts, f"{path}: [{n}]") for n, line_texts in enumerate(file.json())
+            )
         else:
             cells = ([line] for line in checked_lines(file))
-        return [list(filter(None, own)) for own in cells]
+        return [list(filter(None, line_texts)) for line_texts in cells]
 
     def _keyed(self, columns: Sequence[list[list[str]]]) -> dict[Id, Entry]:
         """Empty unless every line of every file opens with an id."""
         items: dict[Id, Entry] = {}
         for lines in () if self.reading.columns.targets else columns:
-            if any(own[1:] for own in lines) or not (
-                keyed := keyed_lines(["".join(own) for own in lines])
+            if any(texts[1:] for texts in lines) or not (
+                keyed := keyed_lines(["".join(texts) for texts in lines])
             ):
                 return {}
             for key, text in keyed.items():

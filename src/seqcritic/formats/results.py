@@ -10,11 +10,11 @@ from seqcritic.formats.captions import Entry, known_layout, without_header
 from seqcritic.formats.cells import answer_and_question, identifier, texts_of, turns_of
 from seqcritic.formats.columns import IMAGES, SOURCES, WHOLE_LINE, Columns, column_key, is_id_column
 from seqcritic.formats.example import Id, plain
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.lines import all_hold_tabs, checked_lines, keyed_lines
 from seqcritic.formats.outputs import unguarded
 from seqcritic.formats.pairs import input_of
 from seqcritic.formats.rows import Found, Row, no_table, open_table
+from seqcritic.io.text import TextFile
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _read(file: TextFile, columns: Columns, texts: bool, several: bool) -> Resul
         read = table.read(
             lambda row: (row, _outputs_of(row) if several else [output_of(row)]), False
         )
-        rows = [(row, text) for row, own in read for text in own]
+        rows = [(row, text) for row, cell in read for text in cell]
         return _of_rows(file, [row for row, _ in rows], [text for _, text in rows], texts)
     if (entries := without_header(file, unnamed, lenient=False)) is not None:
         return _of_entries(file, entries, several)
@@ -83,7 +83,7 @@ def _read(file: TextFile, columns: Columns, texts: bool, several: bool) -> Resul
         places = [f"{file.path}: [{n}]" for n in range(len(file.json()))]
         pairs = zip(file.json(), places, strict=True)
         return Results(
-            file.path, [_only(texts_of(own, place), place) for own, place in pairs], places
+            file.path, [_only(texts_of(cell, place), place) for cell, place in pairs], places
         )
     named = columns.targets not in ((), (WHOLE_LINE,))
     if file.lines and (named or (file.suffix in tables.SUFFIXES[:2] and not columns.targets)):

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from seqcritic.errors import BadRow, InputError, NoReferences, some
-from seqcritic.formats import parquet, tables
+from seqcritic.formats import tables
 from seqcritic.formats.cells import split_named, unpacked
 from seqcritic.formats.columns import WHOLE_LINE, Chosen, Columns, undecided
-from seqcritic.formats.files import MAX_BYTES, MAX_LINES, TextFile
 from seqcritic.formats.splits import split_of
+from seqcritic.io import parquet
+from seqcritic.io.text import MAX_BYTES, MAX_LINES, TextFile
 
 T = TypeVar("T")
 Cells = dict[str, Any]
@@ -145,8 +146,11 @@ def listed(rows: Any, place: str) -> Found:
     if not isinstance(rows, list):
         raise InputError(f"{place} should be a list. Correct it.")
     for number, row in enumerate(rows):
-        own = f"{place}[{number}]"
-        yield own, row if isinstance(row, dict) else BadRow(f"{own} is no object. Delete it.")
+        row_place = f"{place}[{number}]"
+        yield (
+            row_place,
+            row if isinstance(row, dict) else BadRow(f"{row_place} is no object. Delete it."),
+        )
 
 
 def _flat(cells: Cells, columns: Columns) -> Cells:
@@ -191,9 +195,12 @@ def _json(file: TextFile, columns: Columns) -> Found | None:
         if has_columns(_flattened(file, columns, iter(keyed))):
             return iter(keyed)
     if len(data) < 1000 and columns.fit(list(data)):  # A list for each column.
-        own = {key: cells for key, cells in data.items() if isinstance(cells, list)}
-        if len(set(map(len, own.values()))) == 1:
-            rows = [dict(zip(own, cells, strict=True)) for cells in zip(*own.values(), strict=True)]
+        by_column = {key: cells for key, cells in data.items() if isinstance(cells, list)}
+        if len(set(map(len, by_column.values()))) == 1:
+            rows = [
+                dict(zip(by_column, cells, strict=True))
+                for cells in zip(*by_column.values(), strict=True)
+            ]
             return listed(rows, f"{file.path}: ")
     return None
 
@@ -210,10 +217,10 @@ def _under_keys(file: TextFile, columns: Columns, lists: dict[str, list[Any]]) -
     """KEY.COLUMN names a column of one list. Keys that are splits all count."""
 
     def rows_of(key: str, split: str | None) -> Found:
-        own = [name for name in columns.named if name.startswith(f"{key}.")]
+        inner = [name for name in columns.named if name.startswith(f"{key}.")]
         for place, cells in listed(lists[key], f"{file.path}: {key}"):
             if isinstance(cells, dict):
-                cells = cells | {name: cells.get(name.removeprefix(f"{key}.")) for name in own}
+                cells = cells | {name: cells.get(name.removeprefix(f"{key}.")) for name in inner}
                 cells = {"split": split} | cells if split else cells
             yield place, cells
 
@@ -229,7 +236,7 @@ def _under_keys(file: TextFile, columns: Columns, lists: dict[str, list[Any]]) -
         return chain.from_iterable(rows_of(key, splits[key]) for key in fitting)
     if len(fitting) > 1:
         chosen = {key: columns.choose(tuple(firsts[key]), str(file.path)) for key in fitting}
-        names = [f"{key}.{(own.targets or own.sources)[0]}" for key, own in chosen.items()]
+        names = [f"{key}.{(inner.targets or inner.sources)[0]}" for key, inner in chosen.items()]
         option = columns.target_option if columns.needs_target else columns.source_option
         raise undecided(str(file.path), "rows", names, option)
     return rows_of(fitting[0], None)

@@ -96,7 +96,7 @@ class Unsplit:
                 "Give it one."
             )
         groups: Groups = {"train": []}
-        groups.update((name or "train", list(own)) for name, own in self.groups.items())
+        groups.update((name or "train", list(group)) for name, group in self.groups.items())
         return groups
 
 

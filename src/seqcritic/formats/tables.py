@@ -8,10 +8,10 @@ from dataclasses import replace
 from itertools import islice
 
 from seqcritic.errors import BadRow, InputError, some
-from seqcritic.formats import spreadsheets
 from seqcritic.formats.columns import Columns, column_key
-from seqcritic.formats.files import TextFile
-from seqcritic.formats.photos import is_photo_name
+from seqcritic.io import spreadsheets
+from seqcritic.io.images import is_photo_name
+from seqcritic.io.text import TextFile
 
 SUFFIXES = (".csv", ".tsv", spreadsheets.SUFFIX)
 DELIMITERS = "\t,;|"

@@ -9,13 +9,13 @@ from seqcritic.errors import InputError, NoReferences
 from seqcritic.formats.cells import identifier
 from seqcritic.formats.columns import WHOLE_LINE
 from seqcritic.formats.example import Example, row_id
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.inputs import read_photos
 from seqcritic.formats.layouts import USUAL, Reading, find_layout
 from seqcritic.formats.pairs import input_of
-from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.rows import Row, Table, no_table, open_table
 from seqcritic.formats.splits import Groups, Unsplit, split_of
+from seqcritic.io.images import PhotoFinder
+from seqcritic.io.text import TextFile
 
 
 def read_unreferenced(

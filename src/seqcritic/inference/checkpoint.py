@@ -21,13 +21,13 @@ from seqcritic.sources.base import Weights
 
 
 @dataclass(frozen=True)
-class StoredStage:
+class Checkpoint:
     run: RunFolder
     stage: str
     last: bool = False  # Its last weights, in the place of the chosen ones.
 
     @classmethod
-    def find(cls, typed: str | Path, stage: str | None = None) -> "StoredStage":
+    def find(cls, typed: str | Path, stage: str | None = None) -> "Checkpoint":
         if stage is None:
             typed, stage = split_stage(typed)
         run, last = RunFolder(typed), bool(stage and stage.endswith(LAST))
@@ -80,7 +80,7 @@ class StoredStage:
         inputs = source.open_inputs(self.recipe.task, hardware, self.run, shape)
         # Runs of format 3 were not compared with the untouched model, and must still open.
         strict = self.run.first_format == FORMAT
-        with hardware.own_randomness():
+        with hardware.fork_rng():
             policy = source.build(self.tokenizer(), inputs, hardware, shape, strict)
         try:
             policy.load_state_dict(weights)

@@ -8,13 +8,13 @@ from pathlib import Path
 from seqcritic.config.recipe import Recipe
 from seqcritic.errors import InputError
 from seqcritic.formats.columns import WHOLE_LINE, Columns
-from seqcritic.formats.encodings import Encoding, check_all_used
 from seqcritic.formats.example import SPLIT_NAMES, Example, without_references
 from seqcritic.formats.inputs import is_table
 from seqcritic.formats.layouts import Reading
 from seqcritic.formats.outputs import ROW_SUFFIXES
 from seqcritic.formats.references import refuse_unread
 from seqcritic.inference.scored_data import named_split
+from seqcritic.io.encodings import Encoding, check_all_used
 from seqcritic.progress import say
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.source import DataSource

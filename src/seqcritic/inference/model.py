@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from seqcritic.errors import InputError
-from seqcritic.formats.encodings import Encoding, check_all_used
 from seqcritic.formats.example import Example
 from seqcritic.formats.outputs import check_output_column, with_output_column
 from seqcritic.formats.splits import Dataset
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
 from seqcritic.inference.estimator import load_estimator
 from seqcritic.inference.evaluation import Evaluation, mbr_options, training_text
 from seqcritic.inference.inputs import Given, Inputs
 from seqcritic.inference.outputs import Generated, generated_writer
-from seqcritic.inference.scored_data import given_data, own_data
+from seqcritic.inference.scored_data import given_data, run_data
+from seqcritic.io.encodings import Encoding, check_all_used
 from seqcritic.metrics.registry import check_options, load_models, needs_references
 from seqcritic.metrics.scoring import Scores
 from seqcritic.metrics.spec import MetricOptions
@@ -33,8 +33,8 @@ from seqcritic.scoring.request import named_metrics
 from seqcritic.search.constraints import custom_constraints
 from seqcritic.search.decoding import Decoding, decoding_keys
 from seqcritic.search.ensemble import Ensemble
-from seqcritic.search.frontier import is_beam_optimized
 from seqcritic.search.outputs import Candidate, decode
+from seqcritic.search.state import is_beam_optimized
 
 WINDOW = 4096  # Inputs that are sorted by length, decoded and written together.
 
@@ -61,7 +61,7 @@ class TrainedModel:
 
     def __init__(
         self,
-        stages: Sequence[StoredStage],
+        stages: Sequence[Checkpoint],
         device: str,
         constraints: Iterable[Plugin] | None,
         model: Plugin | None,
@@ -242,7 +242,7 @@ class TrainedModel:
         if data or separate_rows or source or target:
             examples, called, training = given_data(*finding, separate_rows)
         else:
-            examples, called, training = own_data(*finding)
+            examples, called, training = run_data(*finding)
         if not examples[0].references and needs_references(names):
             raise InputError(
                 "This data has no references. Name a reward that needs none, as in "

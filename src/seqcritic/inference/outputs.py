@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seqcritic.formats.example import Example
 from seqcritic.formats.outputs import ROW_SUFFIXES, Row, row_writer
-from seqcritic.formats.writing import text_writer
+from seqcritic.io.writing import text_writer
 from seqcritic.tasks.base import Task
 
 

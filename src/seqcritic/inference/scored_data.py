@@ -33,7 +33,7 @@ def named_split(splits: Collection[str | None], split: str | None) -> str:
     return name
 
 
-def own_data(
+def run_data(
     run: RunFolder,
     reader: DataReader,
     source: DataSource,

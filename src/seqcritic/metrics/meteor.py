@@ -31,4 +31,4 @@ class Meteor(Metric):
 
 def _tokens(texts: Texts) -> list[list[str]]:
     ends = zip_longest(texts.texts, texts.ended, fillvalue=False)
-    return [tokenize(str(text)) + [" end"] * bool(ended) for text, ended in ends]
+    return [[*tokenize(str(text)), *([" end"] if ended else [])] for text, ended in ends]

@@ -11,7 +11,7 @@ from seqcritic.formats.example import Id
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.sentences import Floats
 
-RESAMPLES, MAX_RESAMPLES = 10_000, 1_000_000
+MAX_RESAMPLES = 1_000_000
 MOVED = 5
 DRAWS_AT_ONCE = 1 << 19
 

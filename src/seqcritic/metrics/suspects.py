@@ -13,13 +13,13 @@ FEWEST_COMPARED = 8
 def suspects(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> Iterator[str]:
     written = "\n".join(outputs)
     for name, mark in MARKS.items():
-        if mark in written and not any(mark in text for own in references for text in own):
+        if mark in written and not any(mark in text for group in references for text in group):
             count = sum(mark in output for output in outputs)
             yield (
                 f"{count:,} output(s) hold {name}, and no reference does. A tokenizer's marks "
                 "count as text: decode the outputs first."
             )
-    same = sum(output in own for output, own in zip(outputs, references, strict=True) if output)
+    same = sum(output in group for output, group in zip(outputs, references, strict=True) if output)
     if same > max(0.9 * len(outputs), 1):
         yield (
             f"{same:,} of {len(outputs):,} outputs equal one of their references. Check that the "
@@ -38,11 +38,11 @@ def _shift(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> Itera
         ours, theirs = _pairs(outputs[place]), _pairs(references[place + shift][0])
         return len(ours & theirs) / max(len(ours | theirs), 1)
 
-    own = [overlap(place, 0) for place in places]
+    unshifted = [overlap(place, 0) for place in places]
     for shift, side in ((1, "next"), (-1, "previous")):
         # The tail in which the neighbour wins by most. It must win nearly throughout.
         lead = count = best = first = 0
-        for place, mine in zip(reversed(places), reversed(own), strict=True):
+        for place, mine in zip(reversed(places), reversed(unshifted), strict=True):
             lead, count = lead + (1 if overlap(place, shift) > mine else -1), count + 1
             if lead > best and lead >= max(0.7 * count, FEWEST_COMPARED):
                 best, first = lead, place
@@ -61,8 +61,8 @@ def _pairs(text: str) -> set[str]:
 
 def check_not_words(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> None:
     """Several one-word references each are plausible only beside outputs of about a word."""
-    single = all(" " not in text for own in references for text in own)
-    several = sum(len(own) > 2 for own in references) > len(references) / 2
+    single = all(" " not in text for group in references for text in group)
+    several = sum(len(group) > 2 for group in references) > len(references) / 2
     if single and several and sum(len(text.split()) > 2 for text in outputs) > len(outputs) / 2:
         raise InputError(
             f"The references {list(references[0][:4])} could be one sentence's words, or one-word "

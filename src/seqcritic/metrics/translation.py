@@ -43,13 +43,13 @@ class SacreBleu(Bleu):
         self.split = split
 
     def score(self, statistics: Floats) -> Floats:
-        return self.item_scores(statistics) * (statistics[..., -1] > 0)
+        return np.where(statistics[..., -1] > 0, self.item_scores(statistics), 0.0)
 
     def item_scores(self, statistics: Floats) -> Floats:
         """Orders longer than the output are left out."""
         matches, totals = statistics[..., :ORDERS], statistics[..., -ORDERS:]
         mean = np.exp(ratio(halving_log_precisions(statistics).sum(-1), (totals > 0).sum(-1)))
-        return mean * brevity_penalty(statistics) * matches.any(-1)
+        return np.where(matches.any(-1), mean * brevity_penalty(statistics), 0.0)
 
     def rewards(self, statistics: Floats) -> Floats:
         return self.item_scores(statistics)
@@ -65,7 +65,7 @@ class ChrF(Metric):
         pairs = Pairs(self.references, items)
         both = (texts.split(_letters, CHRF_ORDERS) for texts in (outputs, self.references.texts))
         counts = pairs.ngrams(*both)
-        counts[:, 1] *= counts[:, 2] > 0  # An order that the reference is too short for is free.
+        counts[:, 1][counts[:, 2] == 0] = 0  # An order that the reference is too short for is free.
         statistics = counts.reshape(len(counts), -1)
         return statistics[pairs.best(self.score(statistics))]
 

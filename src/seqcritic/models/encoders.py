@@ -1,86 +1,122 @@
-"""Frozen image encoders. Each gives one summary token and a grid of region tokens."""
+"""The input side of a built-in model: from photos or texts to vectors to attend to."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import HubModel, prepare_photos
+from seqcritic.data.batches import source_ids
+from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.formats.example import Example
+from seqcritic.models.layers import Layer, dropout, sinusoids
+from seqcritic.models.linear import Linear
+from seqcritic.models.packing import Grid, fill
+from seqcritic.models.recurrence import Levels, Recurrence
 
-BUILT_IN = "built-in"
-
-
-class BuiltInEncoder:
-    """Fixed random filters, pooled. Enough for drawn shapes, not for photos."""
-
-    revision = "1"
-
-    def __init__(self, grid: int) -> None:
-        self.grid = grid
-        self.key = f"{BUILT_IN}-{self.revision}-grid{grid}"
-        # RandomState is frozen across NumPy releases, so stored runs keep their encoder.
-        random = np.random.RandomState(0)
-        colour = random.randn(32, 3, 1, 1) / 25 * np.ones((1, 1, 5, 5))
-        edges = random.randn(96, 1, 5, 5) / 15 * np.ones((1, 3, 1, 1))
-        edges -= edges.mean((2, 3), keepdims=True)
-        self._filters = torch.from_numpy(np.concatenate([colour / 4, edges])).float()
-
-    def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
-        pixels = np.array([image.resize((48, 48), Image.Resampling.BOX) for image in images])
-        ink = 1 - torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
-        maps = F.conv2d(ink, self._filters, padding=2).relu()
-        return _pooled(maps.mean((2, 3)), maps, self.grid)
+Embed = Callable[[Tensor], Tensor]
 
 
-class HubEncoder:
-    """A vision model from the Hugging Face hub or a folder, with its own preprocessing."""
-
-    def __init__(self, name: str, grid: int, hardware: Hardware, revision: str | None) -> None:
-        self.hub, self.grid, self.hardware = HubModel(name, revision), grid, hardware
-        self.revision = self.hub.revision
-        self.key = f"{self.hub.key}-{hardware.precision}-grid{grid}"
-
-    @cached_property
-    def _parts(self) -> tuple[Any, Any]:
-        """Loaded on first use: with a full cache, transformers is never imported."""
-        config = self.hub.config  # Of CLIP and SigLIP, the text tower is most of the file.
-        config = config.vision_config if config.model_type in ("clip", "siglip") else config
-        model = self.hub.model(dtype=self.hardware.dtype, config=config)
-        tower = getattr(model, "vision_model", model).to(self.hardware.device)
-        return self.hub.image_processor(), tower
-
-    def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float16]:
-        processor, model = self._parts
-        pixels = prepare_photos(processor, images=list(images))["pixel_values"]
-        with torch.inference_mode():
-            found = model(pixel_values=pixels.to(self.hardware.device, self.hardware.dtype))
-        hidden = found.last_hidden_state.float()
-        if hidden.ndim == 4:  # A convolutional network: [images, width, rows, columns].
-            return _pooled(hidden.mean((2, 3)), hidden, self.grid)
-        # Class and register tokens come first, then a square of patches.
-        side = int(hidden.size(1) ** 0.5)
-        patches = hidden[:, -side * side :]
-        summary = hidden[:, 0] if hidden.size(1) > side * side else patches.mean(1)
-        if getattr(model, "use_head", False):  # SigLIP's, which was trained to match text.
-            summary = found.pooler_output.float()
-        return _pooled(summary, patches.mT.unflatten(2, (side, side)), self.grid)
+class Features(Protocol):
+    def __getitem__(self, examples: Sequence[Example]) -> NDArray[np.floating]:
+        """[examples, tokens, width]"""
 
 
-def open_encoder(
-    name: str, grid: int, hardware: Hardware, revision: str | None = None
-) -> BuiltInEncoder | HubEncoder:
-    """With `revision`, exactly the weights that a run was trained on."""
-    return BuiltInEncoder(grid) if name == BUILT_IN else HubEncoder(name, grid, hardware, revision)
+class Memory(NamedTuple):
+    values: Tensor  # [inputs, slots, width]
+    mask: Tensor | None  # [inputs, 1, 1, slots], -inf on padding
 
 
-def _pooled(summary: Tensor, maps: Tensor, grid: int) -> NDArray[np.float16]:
-    """[images, width] and [images, width, rows, columns] to [images, 1 + grid², width]."""
-    cells = F.adaptive_avg_pool2d(maps, grid).flatten(2).mT
-    return torch.cat([summary[:, None], cells], 1).half().cpu().numpy()
+class Encoder(nn.Module):
+    shares_embeddings = False  # Whether inputs, outputs and the output layer use one table.
+
+    def collate(self, examples: Sequence[Example]) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, inputs: Tensor, embed: Embed, rate: float) -> Memory:
+        raise NotImplementedError
+
+
+class FeatureEncoder(Encoder):
+    """Projects frozen image features. With 0 `regions`, they are a set, padded with zeros."""
+
+    def __init__(self, features: Features, shape: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.features = features
+        regions, feature_width = shape
+        self.project = Linear(feature_width, width)
+        self.regions = nn.Parameter(0.02 * torch.randn(regions, width))
+        self.norm = nn.LayerNorm(width)
+
+    def collate(self, examples: Sequence[Example]) -> Tensor:
+        return torch.from_numpy(self.features[examples]).to(self.regions)
+
+    def forward(self, inputs: Tensor, embed: Embed, rate: float) -> Memory:
+        features = F.layer_norm(inputs, inputs.shape[-1:])
+        projected = dropout(F.gelu(self.project(dropout(features, rate))), rate)
+        if len(self.regions):
+            return Memory(self.norm(projected + self.regions), None)
+        mask = inputs.new_zeros(inputs.shape[:2]).masked_fill_(~inputs.any(2), -torch.inf)
+        return Memory(self.norm(projected.to(inputs)), mask[:, None, None])
+
+
+class TextEncoder(Encoder):
+    """Runs its layers on real tokens only."""
+
+    shares_embeddings = True
+
+    def __init__(self, tokenizer: Vocabulary, width: int) -> None:
+        super().__init__()
+        self.tokenizer, self.norm = tokenizer, nn.LayerNorm(width)
+
+    def collate(self, examples: Sequence[Example]) -> Tensor:
+        return source_ids(self.tokenizer, examples, self.norm.weight.device)
+
+    def forward(self, inputs: Tensor, embed: Embed, rate: float) -> Memory:
+        real = inputs != self.tokenizer.pad
+        grid = Grid(real.nonzero()[:, 0], len(inputs), columns_by=8)
+        x = embed(fill(inputs[real]))
+        padding = F.pad(~real, (0, grid.columns - real.size(1)), value=True)
+        mask = x.new_zeros(padding.shape).masked_fill_(padding, -torch.inf)[:, None, None]
+        return Memory(grid.spread(self.norm(self._mix(x, grid, mask, rate))), mask)
+
+    def _mix(self, x: Tensor, grid: Grid, mask: Tensor, rate: float) -> Tensor:
+        raise NotImplementedError
+
+
+class TransformerEncoder(TextEncoder):
+    def __init__(
+        self, tokenizer: Vocabulary, layers: int, width: int, heads: int, feedforward: int
+    ) -> None:
+        super().__init__(tokenizer, width)
+        self.layers = nn.ModuleList(
+            Layer(width, heads, feedforward, reads=False) for _ in range(layers)
+        )
+
+    def _mix(self, x: Tensor, grid: Grid, mask: Tensor, rate: float) -> Tensor:
+        x = dropout(x + sinusoids(grid.columns, x.size(1)).to(x)[fill(grid.column)], rate)
+        for layer in self.layers:
+            x = layer(x, grid, mask, None, None, rate)
+        return x
+
+
+class LstmEncoder(TextEncoder):
+    """Bidirectional, each direction half the width, with a residual around each layer."""
+
+    def __init__(self, tokenizer: Vocabulary, layers: int, width: int) -> None:
+        super().__init__(tokenizer, width)
+        self.forwards = nn.ModuleList(Recurrence(width, width // 2) for _ in range(layers))
+        self.backwards = nn.ModuleList(Recurrence(width, width - width // 2) for _ in range(layers))
+
+    def _mix(self, x: Tensor, grid: Grid, mask: Tensor, rate: float) -> Tensor:
+        tokens = torch.arange(grid.tokens, device=x.device)
+        from_end = grid.batch_index.bincount()[grid.batch_index] - 1 - grid.column
+        onward = Levels.of(grid.column, tokens - 1, grid.batch_index)
+        back = Levels.of(from_end, tokens + 1, grid.batch_index)
+        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+            fed = dropout(x, rate)
+            x = x + torch.cat([forward(fed, onward), backward(fed, back)], 1)
+        return dropout(x, rate)

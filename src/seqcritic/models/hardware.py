@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import torch
 
+from seqcritic.distributed import SINGLE_PROCESS, DistributedContext
 from seqcritic.errors import InputError
-from seqcritic.team import ALONE, Team
 
 Precision = Literal["auto", "bf16", "fp32"]
 
@@ -17,14 +17,17 @@ Precision = Literal["auto", "bf16", "fp32"]
 class Hardware:
     device: torch.device
     precision: Literal["bf16", "fp32"]
-    team: Team = ALONE
+    distributed: DistributedContext = SINGLE_PROCESS
 
     @classmethod
     def choose(
-        cls, device: str = "auto", precision: Precision = "auto", team: Team = ALONE
+        cls,
+        device: str = "auto",
+        precision: Precision = "auto",
+        distributed: DistributedContext = SINGLE_PROCESS,
     ) -> "Hardware":
         if device == "auto":
-            apple = torch.backends.mps.is_available() and team.size == 1
+            apple = torch.backends.mps.is_available() and distributed.world_size == 1
             device = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
         try:
             chosen = torch.zeros(1, device=device).device
@@ -40,7 +43,7 @@ class Hardware:
                 f"This {chosen.type} has no bf16 instructions, and emulating them can be hundreds "
                 "of times slower. Set precision to auto or fp32."
             )
-        return cls(chosen, "bf16" if fast and precision != "fp32" else "fp32", team)
+        return cls(chosen, "bf16" if fast and precision != "fp32" else "fp32", distributed)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -57,7 +60,7 @@ class Hardware:
             state = torch.Generator(self.device).manual_seed(seed).get_state()
             torch.get_device_module(self.device).set_rng_state(state, self.device)
 
-    def own_randomness(self) -> AbstractContextManager[Any]:
+    def fork_rng(self) -> AbstractContextManager[Any]:
         """Afterwards, the caller's generators are as they were."""
         if self.device.type == "cpu":
             return torch.random.fork_rng([])

@@ -16,8 +16,8 @@ from pydantic import AfterValidator
 
 from seqcritic.data.digests import Digests
 from seqcritic.errors import InputError, some
-from seqcritic.formats.photos import digest
-from seqcritic.formats.writing import replacing
+from seqcritic.io.images import digest
+from seqcritic.io.writing import replacing
 from seqcritic.models.linear import Linear
 
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model*.index.json"]
@@ -28,10 +28,13 @@ _TEXT_FILES = [
 
 _SWITCHES = threading.RLock()
 
-# A run is used from other working folders, so it keeps a folder's whole path.
-ModelName = Annotated[
-    str, AfterValidator(lambda n: str(Path(n).resolve()) if Path(n).is_dir() else n)
-]
+
+def whole_name(name: str) -> str:
+    """A run is used from other working folders, so it keeps a folder's whole path."""
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+ModelName = Annotated[str, AfterValidator(whole_name)]
 
 
 class HubModel:
@@ -39,7 +42,7 @@ class HubModel:
 
     def __init__(self, name: str, revision: str | None = None, text: bool = False) -> None:
         self.name, self.is_local = name, Path(name).is_dir()
-        self._patterns = _FILES + _TEXT_FILES * text
+        self._patterns = _FILES + _TEXT_FILES if text else _FILES
         if self.is_local:
             self.folder, known = Path(name), Digests("models")
             digests = [known.of(file, partial(digest, file)) for file in self._files()]

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 USUAL_ROWS = 64  # A hint for the layout. Any number of rows works with it.
 WORTH_A_COPY = 64  # Uses of a weight, after which laying it out has about repaid itself.
 
@@ -58,15 +58,15 @@ def linear(
     dtype = torch.get_autocast_dtype(x.device.type) if casting else x.dtype
     if keeps_weights(x) and (kept := _laid_out.get()) is not None:
         key = weight.data_ptr(), weight.shape, bias is None or bias.data_ptr(), dtype, not added
-        own = kept.get(key) or kept.setdefault(key, _Kept(weight, bias))
-        own.uses += 1
+        entry = kept.get(key) or kept.setdefault(key, _Kept(weight, bias))
+        entry.uses += 1
         # Where it must be copied anyway, the layout comes free.
-        if own.laid_out is None and (added or weight.dtype != dtype or own.uses > WORTH_A_COPY):
+        if entry.laid_out is None and (added or weight.dtype != dtype or entry.uses > WORTH_A_COPY):
             whole = (weight + added() if added else weight).to(dtype)
-            own.laid_out = torch.ops.mkldnn._reorder_linear_weight(whole, USUAL_ROWS)
-        if own.laid_out is None and not weight.is_contiguous():
+            entry.laid_out = torch.ops.mkldnn._reorder_linear_weight(whole, USUAL_ROWS)
+        if entry.laid_out is None and not weight.is_contiguous():
             return F.linear(x, weight, bias)
-        chosen = weight if own.laid_out is None else own.laid_out
+        chosen = weight if entry.laid_out is None else entry.laid_out
         return _product(x.to(dtype), chosen, None if bias is None else bias.to(dtype))
     if _suits_onednn(x) and dtype == torch.float32:
         return _Product.apply(x, weight, bias)
@@ -74,7 +74,23 @@ def linear(
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    return ONEDNN and x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and _has_onednn()
+
+
+@cache
+def _has_onednn() -> bool:
+    """Its two operators are private to PyTorch, so a release may drop or change them."""
+    if not (
+        torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+    ):
+        return False
+    x = torch.arange(6, dtype=torch.float32, device="cpu").view(2, 3)
+    try:
+        with torch.autocast("cpu", enabled=False):
+            laid_out = torch.ops.mkldnn._reorder_linear_weight(x, USUAL_ROWS)
+            return all(torch.equal(_product(x, weight), x @ x.T) for weight in (x, laid_out))
+    except (AttributeError, RuntimeError):
+        return False
 
 
 class Linear(nn.Linear):

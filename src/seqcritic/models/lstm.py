@@ -8,12 +8,12 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.models.encoders import Encoder
 from seqcritic.models.layers import Keys, attend, by_head, dropout
 from seqcritic.models.linear import Linear
 from seqcritic.models.network import Network
 from seqcritic.models.packing import Grid, PrefixTree, fill
-from seqcritic.models.policy import Forced
-from seqcritic.models.readers import Reader
+from seqcritic.models.policy import DecoderOutput
 from seqcritic.models.recurrence import Levels, Recurrence
 
 
@@ -21,14 +21,14 @@ from seqcritic.models.recurrence import Levels, Recurrence
 class State:
     memory: Keys
     layers: list[Tensor]  # For each, [rows, 2 × width]
-    owners: Tensor  # [rows]
+    batch_index: Tensor  # [rows]
 
 
 class Lstm(Network):
     def __init__(
         self,
         tokenizer: Vocabulary,
-        reader: Reader,
+        encoder: Encoder,
         *,
         layers: int,
         width: int,
@@ -36,7 +36,7 @@ class Lstm(Network):
         dropout: float,
     ) -> None:
         stack = (Recurrence(width, width) for _ in range(layers))
-        super().__init__(tokenizer, reader, stack, width, dropout)
+        super().__init__(tokenizer, encoder, stack, width, dropout)
         self.heads = heads
         self.begin = Linear(width, layers * 2 * width)
         self.query = Linear(2 * width, width)
@@ -54,24 +54,24 @@ class Lstm(Network):
         return replace(encoded, memory=encoded.memory.for_steps(self.norm.weight))
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
-        grid, after = Grid(state.owners, state.memory.inputs), []
+        grid, after = Grid(state.batch_index, state.memory.inputs), []
 
         def run(number: int, x: Tensor) -> Tensor:
-            output, own = self.layers[number].step(x, state.layers[number])  # type: ignore[operator]
-            after.append(own)
+            output, cell = self.layers[number].step(x, state.layers[number])  # type: ignore[operator]
+            after.append(cell)
             return output
 
         x = self._decode(tokens, grid, state.memory, run)
         return self._logits(x)[: grid.tokens], replace(state, layers=after)
 
     def select(self, state: State, rows: Tensor) -> State:
-        return State(state.memory, [own[rows] for own in state.layers], state.owners[rows])
+        return State(state.memory, [layer[rows] for layer in state.layers], state.batch_index[rows])
 
-    def teacher_force(self, encoded: State, sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: State, sequences: Sequences) -> DecoderOutput:
         tree = PrefixTree.of(sequences, self.tokenizer.bos)
-        grid = Grid(tree.owners, encoded.memory.inputs, columns_by=8)
+        grid = Grid(tree.batch_index, encoded.memory.inputs, columns_by=8)
         parents = tree.ancestors.gather(1, (tree.positions[:, None] - 1).clamp(min=0))[:, 0]
-        levels = Levels.of(tree.positions, parents, tree.owners)
+        levels = Levels.of(tree.positions, parents, tree.batch_index)
 
         def run(number: int, x: Tensor) -> Tensor:
             return self.layers[number](x, levels, encoded.layers[number])

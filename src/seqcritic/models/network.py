@@ -1,4 +1,4 @@
-"""What the built-in models share: a reader, embeddings and an output layer."""
+"""What the built-in models share: an encoder, embeddings and an output layer."""
 
 from collections.abc import Iterable, Sequence
 from typing import get_args
@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from seqcritic.data.batches import Batch
 from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.formats.example import Example
+from seqcritic.models.encoders import Encoder, Memory
 from seqcritic.models.linear import Linear
-from seqcritic.models.policy import Forced, Scoring
-from seqcritic.models.readers import Memory, Reader
+from seqcritic.models.policy import DecoderOutput, Scoring
 
 
 class Scored(nn.Module):
@@ -36,20 +36,21 @@ class Network(Scored):
     def __init__(
         self,
         tokenizer: Vocabulary,
-        reader: Reader,
+        encoder: Encoder,
         layers: Iterable[nn.Module],
         width: int,
         dropout: float,
     ) -> None:
         super().__init__()
-        self.tokenizer, self.reader = tokenizer, reader
+        self.tokenizer = tokenizer
+        self.reader = encoder  # Runs store its weights under this name.
         self.hidden_width, self.dropout = width, dropout
         self.embedding = nn.Embedding(len(tokenizer), width)
         self.layers = nn.ModuleList(layers)
         self.norm = nn.LayerNorm(width)
         self.output = Linear(width, len(tokenizer))
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
-        if reader.shares_embeddings:
+        if encoder.shares_embeddings:
             self.output.register_parameter("weight", None)
 
     def collate(self, examples: Sequence[Example]) -> Batch:
@@ -65,9 +66,9 @@ class Network(Scored):
     def _embed(self, tokens: Tensor) -> Tensor:
         return self.embedding(tokens) * self.hidden_width**0.5
 
-    def _finish(self, x: Tensor, at: Tensor) -> Forced:
+    def _finish(self, x: Tensor, at: Tensor) -> DecoderOutput:
         table = self.embedding if self.reader.shares_embeddings else self.output
-        return Forced(self.norm(x), at, table.weight, self.output.bias)
+        return DecoderOutput(self.norm(x), at, table.weight, self.output.bias)
 
     def _logits(self, x: Tensor) -> Tensor:
         return self._finish(x, x.new_empty(0)).logits()

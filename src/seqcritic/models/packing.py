@@ -29,12 +29,12 @@ class Grid:
     ignore both.
     """
 
-    def __init__(self, owners: Tensor, inputs: int, columns_by: int = 1) -> None:
-        self.tokens, self.inputs, self.owners = len(owners), inputs, owners
-        rows = torch.arange(self.tokens, device=owners.device)
-        self.column = rows - torch.searchsorted(owners, owners)  # [tokens]
+    def __init__(self, batch_index: Tensor, inputs: int, columns_by: int = 1) -> None:
+        self.tokens, self.inputs, self.batch_index = len(batch_index), inputs, batch_index
+        rows = torch.arange(self.tokens, device=batch_index.device)
+        self.column = rows - torch.searchsorted(batch_index, batch_index)  # [tokens]
         self.columns = (int(self.column.max()) // columns_by + 1) * columns_by
-        cells = owners * self.columns + self.column
+        cells = batch_index * self.columns + self.column
         self._cell_of = fill(cells)
         self._row_of = cells.new_zeros(inputs * self.columns).scatter_(0, cells, rows)
 
@@ -73,27 +73,33 @@ class PrefixTree:
 
     tokens: Tensor  # [prefixes], the last token of each; BOS for the empty one
     positions: Tensor  # [prefixes]
-    owners: Tensor  # [prefixes], ascending
+    batch_index: Tensor  # [prefixes], ascending
     ancestors: Tensor  # [prefixes, time], itself included, and repeated to fill the row
     at: Tensor  # [rows, time], the prefix that predicts each token
 
     @classmethod
     def of(cls, sequences: Sequences, bos: int) -> "PrefixTree":
-        real, owners = sequences.mask.cpu().numpy(), sequences.owners.cpu().numpy()
+        real, batch_index = sequences.mask.cpu().numpy(), sequences.batch_index.cpu().numpy()
         fed = np.roll(sequences.tokens.cpu().numpy(), 1, axis=1)
         fed[:, 0], fed[~real] = bos, -1
         # Sorted, a row shares with the one above it all that it shares with any earlier row.
-        order = np.lexsort((*fed.T[::-1], owners))
-        fed, real, owners = fed[order], real[order], owners[order]
+        order = np.lexsort((*fed.T[::-1], batch_index))
+        fed, real, batch_index = fed[order], real[order], batch_index[order]
         shared = np.zeros_like(real)
-        same = (fed[1:] == fed[:-1]) & (owners[1:] == owners[:-1])[:, None]
+        same = (fed[1:] == fed[:-1]) & (batch_index[1:] == batch_index[:-1])[:, None]
         shared[1:] = np.logical_and.accumulate(same, axis=1)
         rows, positions = np.nonzero(real & ~shared)
         at = np.zeros_like(fed)
         at[rows, positions] = np.arange(len(rows))
         at = np.maximum.accumulate(at, axis=0)
         ancestors = at[rows[:, None], np.minimum(np.arange(fed.shape[1]), positions[:, None])]
-        arrays = fed[rows, positions], positions, owners[rows], ancestors, at[np.argsort(order)]
+        arrays = (
+            fed[rows, positions],
+            positions,
+            batch_index[rows],
+            ancestors,
+            at[np.argsort(order)],
+        )
         device = sequences.tokens.device
         return cls(*(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
 
@@ -111,7 +117,7 @@ class Pool:
     """
 
     cache: Tensor  # [layers, 2, inputs, heads, capacity, ·]
-    owners: Tensor  # [rows]
+    batch_index: Tensor  # [rows]
     mask: Tensor  # [rows, slots in use], 0 or -inf
 
     @property
@@ -120,17 +126,17 @@ class Pool:
 
     def grown(self) -> tuple[Grid, "Pool"]:
         """With a new slot for each row: the last of those in use, in the grid's order."""
-        grid = Grid(self.owners, self.cache.size(2))
-        own = self.mask.new_full((grid.tokens, grid.columns), -torch.inf)
-        mask = torch.cat([self.mask, own.scatter_(1, grid.column[:, None], 0.0)], 1)
-        return grid, Pool(self.cache, self.owners, mask)
+        grid = Grid(self.batch_index, self.cache.size(2))
+        new = self.mask.new_full((grid.tokens, grid.columns), -torch.inf)
+        mask = torch.cat([self.mask, new.scatter_(1, grid.column[:, None], 0.0)], 1)
+        return grid, Pool(self.cache, self.batch_index, mask)
 
     def select(self, rows: Tensor) -> tuple["Pool", Tensor | None]:
         """With the inputs that are left, if any were dropped."""
-        owners, mask = self.owners[rows], self.mask.index_select(0, rows)
-        alive, renumbered = owners.unique_consecutive(return_inverse=True)
+        batch_index, mask = self.batch_index[rows], self.mask.index_select(0, rows)
+        alive, renumbered = batch_index.unique_consecutive(return_inverse=True)
         if 2 * len(alive) > self.cache.size(2):
-            return Pool(self.cache, owners, mask), None
+            return Pool(self.cache, batch_index, mask), None
         # Attention still visits finished inputs, so drop them once they are half of the batch.
         smaller = Pool(self.cache[:, :, : len(alive)], renumbered, mask)
         smaller.in_use.copy_(self.in_use.index_select(2, alive))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
 from seqcritic.models.network import Scored
-from seqcritic.models.policy import Forced, Tokenizer
+from seqcritic.models.policy import DecoderOutput, Tokenizer
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,10 @@ class State:
 
 
 class PlainPolicy(Scored):
-    """It keeps no cache, so each step runs the whole prefix. For speed, implement `Policy`."""
+    """A base for your own model: write `read` and `hidden`.
+
+    It keeps no cache, so each step runs the whole prefix. For speed, implement `Policy`.
+    """
 
     def __init__(self, tokenizer: Tokenizer, output: nn.Linear) -> None:
         super().__init__()
@@ -49,9 +52,9 @@ class PlainPolicy(Scored):
     def select(self, state: State, rows: Tensor) -> State:
         return State(state.memory[rows], state.fed[rows])
 
-    def teacher_force(self, encoded: Tensor, sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: Tensor, sequences: Sequences) -> DecoderOutput:
         fed = sequences.tokens.roll(1, 1)
         fed[:, 0] = self.tokenizer.bos
-        hidden = self.hidden(encoded[sequences.owners], fed).flatten(0, 1)
+        hidden = self.hidden(encoded[sequences.batch_index], fed).flatten(0, 1)
         at = torch.arange(fed.numel(), device=fed.device).view_as(fed)
-        return Forced(hidden, at, self.output.weight, self.output.bias)
+        return DecoderOutput(hidden, at, self.output.weight, self.output.bias)

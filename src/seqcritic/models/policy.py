@@ -33,7 +33,7 @@ class Tokenizer(Protocol):
 
 
 @dataclass(frozen=True)
-class Forced:
+class DecoderOutput:
     """A teacher-forced pass. Rows that share a prefix may share its entry."""
 
     hidden: Tensor  # [prefixes, width]
@@ -93,7 +93,7 @@ class Policy(Decoder, Protocol):
     @property
     def hidden_width(self) -> int: ...
 
-    def teacher_force(self, encoded: Any, sequences: Sequences) -> Forced: ...
+    def teacher_force(self, encoded: Any, sequences: Sequences) -> DecoderOutput: ...
 
 
 def inputs_per_batch(policy: Decoder, wanted: int) -> int:

@@ -19,12 +19,12 @@ class Levels(NamedTuple):
     parents: tuple[Tensor, ...]  # For each depth, its tokens' rows in the depth before.
 
     @classmethod
-    def of(cls, depths: Tensor, parents: Tensor, owners: Tensor) -> "Levels":
-        """All are [tokens]. At depth 0, a token's parent is its owner's starting state."""
+    def of(cls, depths: Tensor, parents: Tensor, batch_index: Tensor) -> "Levels":
+        """All are [tokens]. At depth 0, a token's parent is its input's starting state."""
         order, sizes = depths.argsort(stable=True), depths.bincount()
         places = order.argsort()
         rows = places - (sizes.cumsum(0) - sizes)[depths]
-        above = torch.where(depths == 0, owners, rows[parents.clamp(0, len(rows) - 1)])
+        above = torch.where(depths == 0, batch_index, rows[parents.clamp(0, len(rows) - 1)])
         return cls(order, places, above[order].split(sizes.tolist()))
 
 
@@ -44,10 +44,10 @@ class Recurrence(nn.Module):
             start = self.of_state.weight.new_zeros(len(levels.parents[0]), 2 * self.width)
         gates = self.of_input(x).index_select(0, levels.order)
         state, states = start, []
-        for own, parents in zip(
+        for at_depth, parents in zip(
             gates.split([len(parents) for parents in levels.parents]), levels.parents, strict=True
         ):
-            state = self._advance(own, state.index_select(0, parents))
+            state = self._advance(at_depth, state.index_select(0, parents))
             states.append(state)
         outputs = torch.cat(states)[:, : self.width].index_select(0, levels.places)
         return F.pad(outputs, (0, 0, 0, len(x) - len(outputs)))
@@ -62,8 +62,8 @@ class Recurrence(nn.Module):
         weight = self.of_state.weight
         with torch.autocast(state.device.type, enabled=False):
             output, cell = state.to(weight.dtype).chunk(2, 1)
-            gates = torch.addmm(gates.to(weight.dtype), output, weight.T)
-            doors, news = gates.split([3 * self.width, self.width], 1)
-            enter, keep, leave = doors.sigmoid().chunk(3, 1)
-            cell = torch.addcmul(keep * cell, enter, news.contiguous().tanh())
-            return torch.cat([leave * cell.tanh(), cell], 1)
+            summed = torch.addmm(gates.to(weight.dtype), output, weight.T)
+            gates, candidate = summed.split([3 * self.width, self.width], 1)
+            input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, 1)
+            cell = torch.addcmul(forget_gate * cell, input_gate, candidate.contiguous().tanh())
+            return torch.cat([output_gate * cell.tanh(), cell], 1)

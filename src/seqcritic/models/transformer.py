@@ -7,11 +7,11 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.data.vocabulary import Vocabulary
+from seqcritic.models.encoders import Encoder
 from seqcritic.models.layers import Keys, Layer, dropout, sinusoids
 from seqcritic.models.network import Network
 from seqcritic.models.packing import Grid, Pool, PrefixTree, fill
-from seqcritic.models.policy import MAX_LENGTH, Forced
-from seqcritic.models.readers import Reader
+from seqcritic.models.policy import MAX_LENGTH, DecoderOutput
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Transformer(Network):
     def __init__(
         self,
         tokenizer: Vocabulary,
-        reader: Reader,
+        encoder: Encoder,
         *,
         layers: int,
         width: int,
@@ -36,7 +36,7 @@ class Transformer(Network):
         dropout: float,
     ) -> None:
         stack = (Layer(width, heads, feedforward) for _ in range(layers))
-        super().__init__(tokenizer, reader, stack, width, dropout)
+        super().__init__(tokenizer, encoder, stack, width, dropout)
         self.register_buffer("positions", sinusoids(MAX_LENGTH, width), persistent=False)
 
     def encode(self, batch: Batch) -> list[Keys]:
@@ -48,8 +48,8 @@ class Transformer(Network):
         first = memory[0].keys_values
         _, inputs, heads, _, size = first.shape
         cache = first.new_empty(len(memory), 2, inputs, heads, width * max_length, size)
-        owners = torch.arange(inputs, device=cache.device)
-        return State(memory, Pool(cache, owners, cache.new_empty(inputs, 0)), 0)
+        batch_index = torch.arange(inputs, device=cache.device)
+        return State(memory, Pool(cache, batch_index, cache.new_empty(inputs, 0)), 0)
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
         grid, pool = state.pool.grown()
@@ -61,9 +61,9 @@ class Transformer(Network):
         memory = state.memory if alive is None else [k.of_inputs(alive) for k in state.memory]
         return State(memory, pool, state.position)
 
-    def teacher_force(self, encoded: list[Keys], sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: list[Keys], sequences: Sequences) -> DecoderOutput:
         tree = PrefixTree.of(sequences, self.tokenizer.bos)
-        grid = Grid(tree.owners, encoded[0].inputs, columns_by=8)
+        grid = Grid(tree.batch_index, encoded[0].inputs, columns_by=8)
         mask = tree.mask(grid, encoded[0].keys_values)
         x = self._decode(tree.tokens, fill(tree.positions), grid, mask, encoded, None)
         return self._finish(x, tree.at)

@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 
 from seqcritic.data.batches import Batch
+from seqcritic.distributed import SINGLE_PROCESS, DistributedContext
 from seqcritic.formats.example import Example
 from seqcritic.models.policy import Policy
-from seqcritic.team import ALONE, Team
 
 
 @dataclass(frozen=True)
 class Progress:
+    """Where in a stage a step is, and how it is cut up."""
+
     fraction: float = 0.0  # How much of the stage is done; schedules read it.
     seed: tuple[int, ...] | None = None  # This step's own; None draws from torch's generator.
     micro_batch: int | None = None  # Inputs in one pass through the model.
-    team: Team = ALONE  # The other processes hold the rest of this step's inputs.
+    distributed: DistributedContext = (
+        SINGLE_PROCESS  # The other processes hold the rest of this step's inputs.
+    )
     examples: Sequence[Example] = ()  # All of those, where there are other processes.
 
     def parts(self, policy: Policy, batch: Batch) -> list[Batch]:
@@ -36,7 +40,7 @@ class Chunk:
 
 
 class Objective(nn.Module):
-    """A module, so that its state is checkpointed and its own parameters are trained.
+    """A training method. It is a module: its state is checkpointed, and its parameters trained.
 
     Where each input's loss stands alone, a method is its `chunk`. Otherwise it has a `forward`.
     """

@@ -7,21 +7,23 @@ import torch
 from torch import Tensor, nn
 
 from seqcritic.data.batches import Sequences
-from seqcritic.models.policy import Forced
+from seqcritic.models.policy import DecoderOutput
 from seqcritic.objectives.rollout import Rollout, Search
 from seqcritic.objectives.schedule import Schedule, value_at
 from seqcritic.search.beam import beam_search
-from seqcritic.search.frontier import Hypotheses, check_finite
 from seqcritic.search.sampling import greedy
+from seqcritic.search.state import Hypotheses, check_finite
 
 
 class Estimate(NamedTuple):
+    """What a baseline gives."""
+
     values: Tensor  # [inputs, samples, 1] or [inputs, samples, time]; axes of size 1 broadcast
     loss: Tensor | None = None  # Trains the baseline itself, summed over rows.
 
 
 class Baseline(nn.Module):
-    """A module, so that its state is checkpointed and its parameters are trained."""
+    """What to subtract from rewards. A module: its state is checkpointed, and it may be trained."""
 
     reads_hidden_states = False
     reads_whole_batch = False  # If so, each step begins with a call of `begin`.
@@ -127,7 +129,9 @@ class Critic(Baseline):
         values, errors = self.predict(rollout.forced, rewards.flatten(), rollout.sequences.mask)
         return Estimate(values.view(*rewards.shape, -1), errors.sum())
 
-    def predict(self, forced: Forced, rewards: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(
+        self, forced: DecoderOutput, rewards: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Values, [rows, time], and each row's mean squared error within the mask."""
         # Detached: fitting the critic must not move the generator.
         values = ((forced.hidden.detach() * self.weight).sum(1) + self.bias)[forced.at]

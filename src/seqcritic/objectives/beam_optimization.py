@@ -22,7 +22,7 @@ from seqcritic.objectives.stage import Context
 from seqcritic.search.beam import Extensions, beam_step
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE
-from seqcritic.search.frontier import Frontier, check_finite, generable, searching
+from seqcritic.search.state import DecodingState, check_finite, generable, searching
 
 MARGIN = 1.0
 BEAM_SIZE = 6
@@ -74,11 +74,11 @@ class BeamOptimization(Objective):
         needed = torch.ones_like(gold.lengths).scatter_reduce(
             0, found.references, found.ends, "amax"
         )
-        owners = torch.cat([gold.owners, gold.owners[found.references]])
+        batch_index = torch.cat([gold.batch_index, gold.batch_index[found.references]])
         both = Sequences(
-            torch.cat([gold.tokens, found.rivals]), torch.cat([needed, found.lengths]), owners
+            torch.cat([gold.tokens, found.rivals]), torch.cat([needed, found.lengths]), batch_index
         )
-        order = owners.argsort(stable=True)
+        order = batch_index.argsort(stable=True)
         forced = policy.teacher_force(encoded, both[order])
         at = forced.at[order.argsort()]
 
@@ -112,7 +112,7 @@ def find_violations(
 ) -> Violations:
     """One beam for each reference. A reference never leaves its beam: it would be reset first."""
     count, longest = gold.tokens.shape
-    frontier = Frontier(policy, batch, encoded, size, longest, constraints, gold.owners)
+    state = DecodingState(policy, batch, encoded, size, longest, constraints, gold.batch_index)
     every = torch.arange(count, device=batch.device)
     beams = active = gold_rows = every  # Of each row; unfinished; of each active beam's reference.
     starts, found, summed = torch.zeros_like(every), [], policy.scoring == "sum"
@@ -120,8 +120,8 @@ def find_violations(
     # Each beam's best rival that has ended since the last reset. Decoding could return it.
     ended = _Rivals(gold.lengths - torch.inf, torch.zeros_like(every), gold.tokens.clone())
     for length in range(1, longest + 1):
-        raw, targets = frontier.step(), gold.tokens[active, length - 1]
-        scores = frontier.restrict(generable(raw, policy.tokenizer.banned))
+        raw, targets = state.step(), gold.tokens[active, length - 1]
+        scores = state.restrict(generable(raw, policy.tokenizer.banned))
         check_finite(raw[gold_rows, targets])
         gold_scores, last = raw[gold_rows, targets].to(scores), gold.lengths[active] == length
         # The reference competes even with an unknown word, but is not its own rival at the end.
@@ -132,7 +132,7 @@ def find_violations(
 
         # Decoding stops when the best extension ends. With sums, nothing else would punish that.
         final = last | (step.ended[:, 0] & summed)
-        rivals = _Rivals.of(step, torch.where(final, 0, size - 1), frontier.prefixes, longest)
+        rivals = _Rivals.of(step, torch.where(final, 0, size - 1), state.prefixes, longest)
         earlier = _Rivals(*(part[active] for part in ended))
         rivals = rivals.replaced(last & (earlier.scores > rivals.scores), earlier)
         violated = rivals.scores > gold_scores - MARGIN
@@ -142,7 +142,7 @@ def find_violations(
         if last.all():
             break
 
-        ending = _Rivals.of(step, step.ended.byte().argmax(1), frontier.prefixes, longest)
+        ending = _Rivals.of(step, step.ended.byte().argmax(1), state.prefixes, longest)
         better = step.ended.any(1) & (ending.scores > earlier.scores)
         for kept, part in zip(ended, earlier.replaced(better, ending), strict=True):
             kept[active] = part.to(kept)
@@ -155,8 +155,10 @@ def find_violations(
         places, ranks = step.live.nonzero(as_tuple=True)
         rows, tokens = step.rows[places, ranks], step.tokens[places, ranks]
         gold_rows = ((rows == gold_rows[places]) & (tokens == targets[places])).nonzero()[:, 0]
-        beams, active, sums = active[places], active[~last], step.scores[places, ranks] * summed
-        frontier.advance(rows, tokens)
+        beams, active, sums = active[places], active[~last], step.scores[places, ranks]
+        if not summed:
+            sums.zero_()
+        state.advance(rows, tokens)
     return Violations(*(torch.cat(parts) for parts in zip(*found, strict=True)))
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
-from seqcritic.models.policy import Forced, Policy
+from seqcritic.models.policy import DecoderOutput, Policy
 from seqcritic.objectives.base import Chunk, Objective, Progress
 from seqcritic.objectives.losses import token_log_probs
 from seqcritic.objectives.stage import Context, Stage
@@ -29,7 +29,7 @@ class CrossEntropy(Objective):
         gold = references_of(policy, batch)
         return self.scored(policy, _force(policy, batch, gold), gold)
 
-    def scored(self, policy: Policy, forced: Forced, gold: Sequences) -> Chunk:
+    def scored(self, policy: Policy, forced: DecoderOutput, gold: Sequences) -> Chunk:
         policy.scoring = "probability"  # Whatever its scores were, this loss makes them that.
         log_probs, uniform = token_log_probs(forced, gold)
         loss = surprise = -log_probs.sum()
@@ -54,12 +54,10 @@ class WithCrossEntropy(Objective):
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         yield from self.objective(policy, batch, progress)
         if self.examples:
-            count, random = (
-                sum(progress.team.gather(len(batch))),
-                np.random.default_rng(progress.seed),
-            )
+            count = sum(progress.distributed.all_gather(len(batch)))
+            random = np.random.default_rng(progress.seed)
             drawn = random.integers(len(self.examples), size=count).tolist()
-            batch = policy.collate([self.examples[n] for n in progress.team.share(drawn)])
+            batch = policy.collate([self.examples[n] for n in progress.distributed.shard(drawn)])
         yield from super().forward(policy, batch, progress)
 
     def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
@@ -71,6 +69,7 @@ class WithCrossEntropy(Objective):
 
 
 def references_of(policy: Policy, batch: Batch) -> Sequences:
+    """The batch's references as tokens, a row for each."""
     encode = policy.tokenizer.encode
     ids = [[encode(text) for text in example.references] for example in batch.examples]
     return Sequences.of(ids, batch.device)
@@ -78,12 +77,12 @@ def references_of(policy: Policy, batch: Batch) -> Sequences:
 
 def row_shares(gold: Sequences, like: Tensor) -> Tensor:
     """[rows], so that each input weighs 1 however many references it has."""
-    return 1 / gold.owners.bincount()[gold.owners].to(
+    return 1 / gold.batch_index.bincount()[gold.batch_index].to(
         torch.promote_types(like.dtype, torch.float32)
     )
 
 
-def _force(policy: Policy, batch: Batch, gold: Sequences) -> Forced:
+def _force(policy: Policy, batch: Batch, gold: Sequences) -> DecoderOutput:
     policy.train()
     return policy.teacher_force(policy.encode(batch), gold)
 

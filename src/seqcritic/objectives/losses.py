@@ -8,15 +8,15 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.packing import fill
-from seqcritic.models.policy import Forced, Policy
+from seqcritic.models.policy import DecoderOutput, Policy
 from seqcritic.search.constraints import Constraint, Rules
-from seqcritic.search.frontier import generable
+from seqcritic.search.state import generable
 
 CPU_BLOCK = 2**18  # Logits at a time: few enough to stay in a core's cache.
 
 
 def token_log_probs(
-    forced: Forced,
+    forced: DecoderOutput,
     sequences: Sequences,
     banned: Sequence[int] = (),
     temperature: float = 1.0,
@@ -41,7 +41,7 @@ def token_log_probs(
 def sampled_log_probs(
     policy: Policy,
     batch: Batch,
-    forced: Forced,
+    forced: DecoderOutput,
     sequences: Sequences,
     constraints: Sequence[Constraint],
     temperature: float = 1.0,
@@ -56,12 +56,12 @@ def sampled_log_probs(
 def _illegal(
     policy: Policy,
     batch: Batch,
-    forced: Forced,
+    forced: DecoderOutput,
     sequences: Sequences,
     constraints: Sequence[Constraint],
 ) -> Tensor:
     """Replays the constraints along the sequences."""
-    rules = Rules(constraints, batch[sequences.owners], policy.tokenizer.ends)
+    rules = Rules(constraints, batch[sequences.batch_index], policy.tokenizer.ends)
     illegal = forced.at.new_zeros(len(forced.hidden), len(forced.weight), dtype=torch.bool)
     free = generable(forced.weight.new_zeros(1, len(forced.weight)), policy.tokenizer.banned)
     rows = torch.arange(len(sequences), device=batch.device)

@@ -21,8 +21,8 @@ from seqcritic.objectives.schedule import Schedule, between, value_at
 from seqcritic.objectives.stage import Context
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
-from seqcritic.search.frontier import Hypotheses
 from seqcritic.search.sampling import complete
+from seqcritic.search.state import Hypotheses
 
 DELTA, FORCED_WEIGHT = 3, 0.3
 
@@ -64,14 +64,14 @@ class Mixer(Objective):
             sampled = [each.rows[each.going] for each in drawn]
             rewards = rewards_of(sampled, parts, policy, self.reward, progress)
             for part, each, earned in zip(parts, drawn, rewards, strict=True):
-                own = policy.encode(part) if encoded is None else encoded
-                yield self._learn(policy, part, own, each, earned, split)
+                part_encoded = policy.encode(part) if encoded is None else encoded
+                yield self._learn(policy, part, part_encoded, each, earned, split)
 
     def _draw(
         self, policy: Policy, batch: Batch, progress: Progress, encoded: Any, split: int
     ) -> _Drawn:
         gold = references_of(policy, batch)
-        rows = Sequences(gold.tokens[:, :split], gold.lengths.clamp(max=split), gold.owners)
+        rows = Sequences(gold.tokens[:, :split], gold.lengths.clamp(max=split), gold.batch_index)
         # A reference that ends within the forced part gets cross-entropy alone.
         going = (gold.lengths > split) & (split != self.max_length)
         if not going.any():
@@ -87,12 +87,18 @@ class Mixer(Objective):
         )
         tokens = F.pad(rows.tokens, (0, drawn.sequences.tokens.size(1) - split))
         tokens[going], rows.lengths[going] = drawn.sequences.tokens, drawn.sequences.lengths
-        return _Drawn(Sequences(tokens, rows.lengths, rows.owners), going, drawn)
+        return _Drawn(Sequences(tokens, rows.lengths, rows.batch_index), going, drawn)
 
     def _learn(
-        self, policy: Policy, batch: Batch, encoded: Any, own: _Drawn, earned: Tensor, split: int
+        self,
+        policy: Policy,
+        batch: Batch,
+        encoded: Any,
+        completed: _Drawn,
+        earned: Tensor,
+        split: int,
     ) -> Chunk:
-        rows, going, drawn = own
+        rows, going, drawn = completed
         forced = policy.teacher_force(encoded, rows)
         shares = row_shares(rows, forced.weight)
         given = rows.mask & (torch.arange(rows.tokens.size(1), device=batch.device) < split)

@@ -21,7 +21,7 @@ from seqcritic.objectives.rating_stages import GradientStage
 from seqcritic.objectives.stage import Context
 from seqcritic.search import sampling
 from seqcritic.search.decoding import MAX_BEAM_SIZE
-from seqcritic.search.frontier import searching
+from seqcritic.search.state import searching
 
 Weights = Literal["exact", "per-input", "per-batch"]
 WEIGHTS: Weights = "per-batch"
@@ -49,11 +49,11 @@ class OffPolicy(Objective):
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         policy.train(False)  # The weights are those of the model that will generate.
         parts, normalizer = progress.parts(policy, batch), None
-        inputs = sum(progress.team.gather(len(batch)))
+        inputs = sum(progress.distributed.all_gather(len(batch)))
         if self.weights == "per-batch" and len(parts) > 1:
             with searching(policy):
-                own = torch.cat([self._terms(policy, part, progress)[2] for part in parts])
-            normalizer = _everyone(own, progress).logsumexp(0).item() - math.log(inputs)
+                local = torch.cat([self._terms(policy, part, progress)[2] for part in parts])
+            normalizer = _everyone(local, progress).logsumexp(0).item() - math.log(inputs)
 
         seen = []
         for part in parts:
@@ -74,8 +74,8 @@ class OffPolicy(Objective):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Log-probabilities, advantages, and log-weights before any division by the batch's sum."""
         rated = references_of(policy, batch)
-        drawn = _subset(batch, rated.owners, self.samples, progress)
-        choices, rated = rated.owners.bincount()[rated.owners[drawn]], rated[drawn]
+        drawn = _subset(batch, rated.batch_index, self.samples, progress)
+        choices, rated = rated.batch_index.bincount()[rated.batch_index[drawn]], rated[drawn]
         log_probs, possible = rated_log_probs(policy, batch, rated)
 
         # Detached, or the gradient would gain a factor of 1 + log p. q is 1 / choices.
@@ -86,8 +86,8 @@ class OffPolicy(Objective):
         elif self.weights == "per-batch":
             log_weights = self.beta * log_ratios + log_shares
         else:
-            each = (self.beta * log_ratios).split(rated.owners.bincount().tolist())
-            log_weights = torch.cat([own.log_softmax(0) for own in each])
+            each = (self.beta * log_ratios).split(rated.batch_index.bincount().tolist())
+            log_weights = torch.cat([of_input.log_softmax(0) for of_input in each])
         return log_probs, ratings_of(batch, log_probs)[drawn] - self.baseline, log_weights
 
     def _statistics(
@@ -102,7 +102,7 @@ class OffPolicy(Objective):
 
 
 def _everyone(rows: Tensor, progress: Progress) -> Tensor:
-    return torch.cat(progress.team.gather(rows.cpu()))
+    return torch.cat(progress.distributed.all_gather(rows.cpu()))
 
 
 def ratings_of(batch: Batch, like: Tensor) -> Tensor:
@@ -121,11 +121,13 @@ def rated_log_probs(policy: Policy, batch: Batch, rated: Sequences) -> tuple[Ten
     return log_probs.sum(1), known.sum(1) == rated.lengths
 
 
-def _subset(batch: Batch, owners: Tensor, samples: int, progress: Progress) -> Tensor:
+def _subset(batch: Batch, batch_index: Tensor, samples: int, progress: Progress) -> Tensor:
     """Up to `samples` rows of each input, uniformly and without replacement."""
-    by_noise = sampling.row_noise(batch, owners, 1, progress.seed)[:, 0].argsort()
-    shuffled = by_noise[owners[by_noise].argsort(stable=True)]
-    ranks = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
+    by_noise = sampling.row_noise(batch, batch_index, 1, progress.seed)[:, 0].argsort()
+    shuffled = by_noise[batch_index[by_noise].argsort(stable=True)]
+    ranks = torch.arange(len(batch_index), device=batch_index.device) - torch.searchsorted(
+        batch_index, batch_index
+    )
     return shuffled[ranks < samples].sort().values
 
 

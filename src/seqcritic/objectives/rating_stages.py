@@ -12,9 +12,9 @@ from seqcritic.formats.example import Example
 from seqcritic.metrics.registry import needs_references
 from seqcritic.metrics.selection import LOSS, RATING
 from seqcritic.models.policy import frozen_copy
-from seqcritic.objectives.anchors import Scaled, WithKl
 from seqcritic.objectives.base import Objective
 from seqcritic.objectives.cross_entropy import CrossEntropyStage, WithCrossEntropy
+from seqcritic.objectives.regularizers import Scaled, WithKl
 from seqcritic.objectives.self_critical import SelfCritical
 from seqcritic.objectives.stage import Context, Stage
 from seqcritic.search.decoding import MAX_BEAM_SIZE

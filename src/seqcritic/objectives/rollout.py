@@ -11,7 +11,7 @@ from torch import Tensor
 
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
-from seqcritic.models.policy import Forced, Policy
+from seqcritic.models.policy import DecoderOutput, Policy
 from seqcritic.objectives.base import Progress
 from seqcritic.rewards.base import Output, Reward, is_itemwise
 from seqcritic.search.constraints import Constraint
@@ -35,7 +35,7 @@ class Rollout:
 
     sequences: Sequences  # inputs × samples rows
     rewards: Tensor  # [inputs, samples]
-    forced: Forced | None  # The pass over all rows, for a baseline that reads hidden states.
+    forced: DecoderOutput | None  # The pass over all rows, for a baseline that reads hidden states.
     searched: Tensor | None  # [inputs], the rewards of the baseline's own outputs
 
 
@@ -63,27 +63,38 @@ def rewards_of(
     tokenizer, examples = policy.tokenizer, [e for part in parts for e in part.examples]
     distinct: list[dict[tuple[int, ...], int]] = [{} for _ in examples]
     places, firsts = [], accumulate(map(len, parts), initial=0)
-    for own, first in zip(rows, firsts, strict=False):
-        for owner, ids in zip((own.owners + first).tolist(), own.tolist(), strict=True):
-            places.append((owner, distinct[owner].setdefault(tuple(ids), len(distinct[owner]))))
+    for group, first in zip(rows, firsts, strict=False):
+        for input_index, ids in zip(
+            (group.batch_index + first).tolist(), group.tolist(), strict=True
+        ):
+            places.append(
+                (
+                    input_index,
+                    distinct[input_index].setdefault(tuple(ids), len(distinct[input_index])),
+                )
+            )
     outputs = [
-        [Output(tokenizer.decode(ids, example.source), ids[-1] in tokenizer.ends) for ids in own]
-        for own, example in zip(distinct, examples, strict=True)
+        [Output(tokenizer.decode(ids, example.source), ids[-1] in tokenizer.ends) for ids in group]
+        for group, example in zip(distinct, examples, strict=True)
     ]
-    if (team := progress.team).size == 1 or is_itemwise(reward):
+    if (distributed := progress.distributed).world_size == 1 or is_itemwise(reward):
         values: Sequence[list[float]] = _scored(outputs, examples, reward)
     else:
-        everyone = team.whole(outputs)
-        values = team.share(team.first(lambda: _scored(everyone, progress.examples, reward)))
-    flat = torch.tensor([values[owner][place] for owner, place in places], dtype=torch.float64)
-    return list(flat.split([len(own) for own in rows]))
+        everyone = distributed.unshard(outputs)
+        values = distributed.shard(
+            distributed.on_rank_zero(lambda: _scored(everyone, progress.examples, reward))
+        )
+    flat = torch.tensor(
+        [values[input_index][place] for input_index, place in places], dtype=torch.float64
+    )
+    return list(flat.split([len(group) for group in rows]))
 
 
 def _scored(
     outputs: Sequence[list[Output]], examples: Sequence[Example], reward: Reward
 ) -> list[list[float]]:
     """From each input's outputs to their rewards, in one call."""
-    flat = [output for own in outputs for output in own]
-    inputs = [example for own, example in zip(outputs, examples, strict=True) for _ in own]
+    flat = [output for group in outputs for output in group]
+    inputs = [example for group, example in zip(outputs, examples, strict=True) for _ in group]
     values = np.asarray(reward(flat, inputs), np.float64).tolist() if flat else []
     return [values[start:end] for start, end in pairwise(accumulate(map(len, outputs), initial=0))]

@@ -19,7 +19,7 @@ from seqcritic.objectives.later_stages import LaterStage
 from seqcritic.objectives.schedule import Schedule, between, value_at
 from seqcritic.objectives.stage import Context
 from seqcritic.search import sampling
-from seqcritic.search.frontier import Frontier, generable, searching
+from seqcritic.search.state import DecodingState, generable, searching
 
 
 class ScheduledSampling(CrossEntropy):
@@ -41,7 +41,7 @@ class ScheduledSampling(CrossEntropy):
 
     def chunk(self, policy: Policy, batch: Batch, progress: Progress) -> Chunk:
         gold = references_of(policy, batch)
-        noise = sampling.row_noise(batch, gold.owners, 2 * gold.tokens.size(1), progress.seed)
+        noise = sampling.row_noise(batch, gold.batch_index, 2 * gold.tokens.size(1), progress.seed)
         fed_back = replace(gold, lengths=gold.lengths - 1).mask  # The last token is never fed.
         guessed = fed_back & (noise[:, 0::2] >= value_at(self.gold, progress.fraction))
 
@@ -80,15 +80,17 @@ class ScheduledSampling(CrossEntropy):
     ) -> None:
         left = guessed.flip(1).cumsum(1).flip(1)  # A row stops at its last guess.
         rows = left[:, 0].nonzero()[:, 0]
-        frontier = Frontier(policy, batch, encoded, 1, guessed.size(1), (), fed.owners[rows])
+        state = DecodingState(policy, batch, encoded, 1, guessed.size(1), (), fed.batch_index[rows])
         for time in range(guessed.size(1)):
-            own = guessed[rows, time]
-            logits = frontier.step()[own]
-            fed.tokens[rows[own], time] = self._choose(policy, logits, noise[rows[own], time])
+            is_guess = guessed[rows, time]
+            logits = state.step()[is_guess]
+            fed.tokens[rows[is_guess], time] = self._choose(
+                policy, logits, noise[rows[is_guess], time]
+            )
             if not len(going := left[rows, time + 1].nonzero()[:, 0]):
                 break
             rows = rows[going]
-            frontier.advance(going, fed.tokens[rows, time])
+            state.advance(going, fed.tokens[rows, time])
 
     def _choose(self, policy: Policy, logits: Tensor, noise: Tensor) -> Tensor:
         logits = generable(logits, policy.tokenizer.banned)

@@ -23,8 +23,8 @@ from seqcritic.plugins import is_plugin
 from seqcritic.rewards.base import Reward
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE
-from seqcritic.search.frontier import Hypotheses, searching
 from seqcritic.search.sampling import sample
+from seqcritic.search.state import Hypotheses, searching
 
 SAMPLES = 10
 
@@ -37,9 +37,10 @@ class _Drawn(NamedTuple):
 
 
 class SelfCritical(Objective):
-    """Follows the gradient of E[reward + entropy_bonus × nats per token] - kl × KL(model ‖ start).
+    """Self-critical training, or REINFORCE with any other baseline.
 
-    `start` is a frozen policy, and is needed for `kl` alone.
+    Follows the gradient of E[reward + entropy_bonus × nats per token] - kl × KL(model ‖ reference).
+    `reference_policy` is frozen, and is needed for `kl` alone.
     """
 
     def __init__(
@@ -52,16 +53,16 @@ class SelfCritical(Objective):
         entropy_bonus: Schedule | float = 0.0,
         constraints: Sequence[Constraint] = (),
         kl: Schedule | float = 0.0,
-        start: Policy | None = None,
+        reference_policy: Policy | None = None,
     ) -> None:
         super().__init__()
-        if kl and start is None:
+        if kl and reference_policy is None:
             raise ValueError("kl needs a reference_policy.")
         self.reward, self.max_length, self.samples = reward, max_length, samples
         self.baseline, self.constraints = baseline or LeaveOneOut(), constraints
         self.temperature, self.entropy_bonus, self.kl = temperature, entropy_bonus, kl
         # In a tuple, so that it is neither trained nor checkpointed.
-        self._start = (start if kl else None,)
+        self._reference = (reference_policy if kl else None,)
 
     def forward(self, policy: Policy, batch: Batch, progress: Progress) -> Iterator[Chunk]:
         # No dropout: the gradient must be that of the distribution that was sampled.
@@ -70,8 +71,8 @@ class SelfCritical(Objective):
         for parts, encoded in rewarded_together(policy, batch, progress, self.reward, whole):
             drawn = self._draw(policy, parts, progress, encoded)
             if whole:
-                own = torch.cat([each.rewards.flatten().cpu() for each in drawn])
-                self.baseline.begin(torch.cat(progress.team.gather(own)))
+                local = torch.cat([each.rewards.flatten().cpu() for each in drawn])
+                self.baseline.begin(torch.cat(progress.distributed.all_gather(local)))
             for part, each in zip(parts, drawn, strict=True):
                 yield self._learn(
                     policy,
@@ -87,7 +88,7 @@ class SelfCritical(Objective):
         sampled, searched = [], []
         for part in parts:
             with searching(policy):
-                own = policy.encode(part) if encoded is None else encoded
+                part_encoded = policy.encode(part) if encoded is None else encoded
             sampled.append(
                 sample(
                     policy,
@@ -97,10 +98,10 @@ class SelfCritical(Objective):
                     temperature=value_at(self.temperature, progress.fraction),
                     seed=progress.seed,
                     constraints=self.constraints,
-                    encoded=own,
+                    encoded=part_encoded,
                 )
             )
-            search = Search(policy, part, own, progress, self.max_length, self.constraints)
+            search = Search(policy, part, part_encoded, progress, self.max_length, self.constraints)
             if (found := self.baseline.search(search)) is not None:
                 searched.append(found)
         score = partial(
@@ -108,7 +109,7 @@ class SelfCritical(Objective):
         )
         earned = score([each.sequences for each in sampled])
         each = zip_longest(parts, sampled, earned, score(searched) if searched else ())
-        return [self._shaped(*own, progress) for own in each]
+        return [self._shaped(*columns, progress) for columns in each]
 
     def _shaped(
         self,
@@ -120,12 +121,10 @@ class SelfCritical(Objective):
     ) -> _Drawn:
         """With the entropy bonus and the KL penalty."""
         temperature = value_at(self.temperature, progress.fraction)
-        sequences, (start,) = drawn.sequences, self._start
-        rows, tokens, earned = (
-            len(sequences),
-            int(sequences.lengths.sum()),
-            earned.to(drawn.log_probs),
-        )
+        sequences, (reference_policy,) = drawn.sequences, self._reference
+        rows = len(sequences)
+        tokens = int(sequences.lengths.sum())
+        earned = earned.to(drawn.log_probs)
         statistics: dict[str, tuple[float, float]] = {
             "reward": (100 * earned.sum().item(), rows),
             "entropy": (-drawn.log_probs.sum().item(), tokens),
@@ -136,13 +135,13 @@ class SelfCritical(Objective):
         # depends on the model, and differentiating it gives the 1.
         surprise = -(drawn.log_probs + 1) / sequences.lengths
         rewards = earned + value_at(self.entropy_bonus, progress.fraction) * surprise
-        if start is not None:
-            with searching(start):
-                forced = start.teacher_force(start.encode(batch), sequences)
-                at_start = sampled_log_probs(
-                    start, batch, forced, sequences, self.constraints, temperature
+        if reference_policy is not None:
+            with searching(reference_policy):
+                forced = reference_policy.teacher_force(reference_policy.encode(batch), sequences)
+                at_reference = sampled_log_probs(
+                    reference_policy, batch, forced, sequences, self.constraints, temperature
                 )
-            drift = drawn.log_probs - at_start.sum(1)
+            drift = drawn.log_probs - at_reference.sum(1)
             rewards = rewards - value_at(self.kl, progress.fraction) * drift
             statistics["kl"] = (drift.sum().item(), rows)
         return _Drawn(sequences, rewards.view(len(batch), self.samples), searched, statistics)

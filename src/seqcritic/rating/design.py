@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError
-from seqcritic.formats.photos import small_jpeg
 from seqcritic.formats.study import SCHEMA, SIDE_BY_SIDE
-from seqcritic.formats.writing import replacing
+from seqcritic.io.images import small_jpeg
+from seqcritic.io.writing import replacing
 from seqcritic.progress import track
 
 PHOTO_SIDE = 900
@@ -91,8 +91,10 @@ def _items(
     for system, (label, texts) in enumerate(systems.items()):
         for number, name in enumerate(names):
             if kind != SIDE_BY_SIDE:
-                own = [items.setdefault((number, text, None), len(items)) for text in texts[name]]
-                outputs += [(system, number, item) for item in own]
+                item_ids = [
+                    items.setdefault((number, text, None), len(items)) for text in texts[name]
+                ]
+                outputs += [(system, number, item) for item in item_ids]
             elif len(texts[name]) > 1:
                 raise InputError(f"{label} has several outputs for {name}. Side by side needs one.")
             elif system:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, StrictInt, ValidationError
 from seqcritic.errors import InputError
 from seqcritic.formats.study import ANSWERS, QUESTIONS, Study, open_study
 from seqcritic.progress import say
-from seqcritic.rating.desk import Desk
+from seqcritic.rating.session import RaterSession
 
 MAX_REQUEST_BYTES = 1024
 MAX_POSITION = 2**31
@@ -74,13 +74,13 @@ def make_app(study: Study) -> FastAPI:
     app, committer = FastAPI(openapi_url=None), Committer(study.connection)
     raters = dict(study.all("SELECT token, id FROM raters"))
 
-    def desk(token: str) -> Desk:
+    def session(token: str) -> RaterSession:
         if token not in raters:
             raise HTTPException(404, "This link is not part of the study. Ask for yours again.")
-        return Desk(study, raters[token])
+        return RaterSession(study, raters[token])
 
-    async def state(own: Desk, status: int = 200) -> Response:
-        found = own.state()
+    async def state(rater: RaterSession, status: int = 200) -> Response:
+        found = rater.state()
         await committer.durable()  # Nothing is shown as done before it is on the disk.
         return JSONResponse(found, status, HEADERS)
 
@@ -92,25 +92,25 @@ def make_app(study: Study) -> FastAPI:
 
     @app.get("/{token}/state")
     async def current(token: str) -> Response:
-        return await state(desk(token))
+        return await state(session(token))
 
     @app.post("/{token}/answer")
     async def answer(token: str, request: Request) -> Response:
-        own, turn = desk(token), await _turn(request)
+        rater, turn = session(token), await _turn(request)
         legal = set(turn.answers) <= set(ANSWERS[study.kind])
         if not legal or len(turn.answers) != len(QUESTIONS[study.kind]):
             raise HTTPException(422, "These are not answers to this study's questions.")
-        return await state(own, 200 if own.answer(turn.position, turn.answers) else 409)
+        return await state(rater, 200 if rater.answer(turn.position, turn.answers) else 409)
 
     @app.post("/{token}/undo")
     async def undo(token: str, request: Request) -> Response:
-        own = desk(token)
-        own.undo((await _turn(request)).position)
-        return await state(own)
+        rater = session(token)
+        rater.undo((await _turn(request)).position)
+        return await state(rater)
 
     @app.get("/{token}/photo/{position}")
     async def photo(token: str, position: Annotated[int, Path(ge=0, lt=MAX_POSITION)]) -> Response:
-        if (jpeg := desk(token).photo(position)) is None:
+        if (jpeg := session(token).photo(position)) is None:
             raise HTTPException(404)
         return Response(
             jpeg, 200, HEADERS | {"Cache-Control": "private, max-age=3600"}, "image/jpeg"
@@ -119,7 +119,7 @@ def make_app(study: Study) -> FastAPI:
     @app.get("/{token}/")
     @app.get("/{token}/{name}")
     async def page(token: str, name: str = "") -> Response:
-        desk(token)
+        session(token)
         if name not in STATIC:
             raise HTTPException(404)
         file, kind = STATIC[name]

@@ -27,9 +27,9 @@ def summarize(study: Study) -> dict[str, Any]:
         outputs = study.all("SELECT input, item FROM outputs WHERE system = ?", system)
         rated = [(number, answers[item]) for number, item in outputs if item in answers]
         if study.kind == SINGLE:
-            means = _by_input(inputs, [(number, own.mean()) for number, own in rated])
+            means = _by_input(inputs, [(number, marks.mean()) for number, marks in rated])
             # A tied vote counts half.
-            votes = [(number, (1 + np.sign(own.mean() - 0.5)) / 2) for number, own in rated]
+            votes = [(number, (1 + np.sign(marks.mean() - 0.5)) / 2) for number, marks in rated]
             scores = {"goodness": means, "vote": _by_input(inputs, votes)}
             first = means if first is None else first
             scores |= {"difference": means - first} if system else {}
@@ -45,7 +45,7 @@ def summarize(study: Study) -> dict[str, Any]:
         "first": study.one("SELECT name FROM systems ORDER BY id"),
         "systems": systems,
         "agreement": {
-            question: agreement([own[:, column] for own in answers.values()])
+            question: agreement([marks[:, column] for marks in answers.values()])
             for column, question in enumerate(questions)
         },
     }
@@ -64,7 +64,8 @@ def _against_first(
     ties = [(number, 0.0) for number in same if rated or not different]
     return {
         question: estimate(
-            _by_input(inputs, [*ties, *((n, own[:, column].mean()) for n, own in rated)]), weights
+            _by_input(inputs, [*ties, *((n, marks[:, column].mean()) for n, marks in rated)]),
+            weights,
         )
         for column, question in enumerate(questions)
     }
@@ -94,11 +95,11 @@ def estimate(values: Floats, weights: Floats | None = None) -> dict[str, Any]:
 
 def agreement(items: Sequence[Floats]) -> dict[str, float | None]:
     """The share of pairs of raters that agree, and Krippendorff's alpha on an interval scale."""
-    if not (items := [own for own in items if len(own) > 1]):
+    if not (items := [marks for marks in items if len(marks) > 1]):
         return {"same": None, "alpha": None}
-    pairs = sum(len(own) * (len(own) - 1) for own in items)
-    same = sum(int((own[:, None] == own).sum()) - len(own) for own in items)
+    pairs = sum(len(marks) * (len(marks) - 1) for marks in items)
+    same = sum(int((marks[:, None] == marks).sum()) - len(marks) for marks in items)
     pooled = np.concatenate(items)
-    within = sum(len(own) * own.var(ddof=1) for own in items) / len(pooled)
+    within = sum(len(marks) * marks.var(ddof=1) for marks in items) / len(pooled)
     alpha = float(1 - within / pooled.var(ddof=1)) if pooled.var() else None
     return {"same": 100 * same / pairs, "alpha": alpha}

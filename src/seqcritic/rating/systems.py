@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from seqcritic.errors import InputError, some
-from seqcritic.formats.encodings import Encoding, check_all_used
 from seqcritic.formats.example import SPLIT_NAMES, places_by_row
-from seqcritic.formats.files import TextFile
 from seqcritic.formats.lines import common_length
-from seqcritic.formats.photos import PhotoFinder, digest
 from seqcritic.formats.results import read_results
+from seqcritic.io.encodings import Encoding, check_all_used
+from seqcritic.io.images import PhotoFinder, digest
+from seqcritic.io.text import TextFile
 from seqcritic.progress import say
 from seqcritic.runs.folder import RunFolder, headline_split, split_stage
 from seqcritic.runs.source import DataSource
@@ -34,7 +34,7 @@ def read_systems(
     check_all_used(encoding, map(Path, [*names, *filter(None, [sources])]))
 
     found = {name: _of_run(name, split, images) for name in runs}
-    known = {key: source for own, _ in found.values() for key, source in own.items()}
+    known = {key: source for inputs, _ in found.values() for key, source in inputs.items()}
     for name in names:
         found[name] = found.get(name) or _of_file(name, known, images, sources, output, encoding)
     shared = _shared_inputs({name: found[name][0] for name in names})
@@ -119,12 +119,16 @@ def _of_file(
 
 def _shared_inputs(systems: dict[str, dict[str, Path | str]]) -> dict[str, Path | str]:
     (first, inputs), *others = systems.items()
-    for name, own in others:
-        if clash := [key for key in own if key in inputs and not _same(own[key], inputs[key])]:
+    for name, theirs in others:
+        if clash := [
+            key for key in theirs if key in inputs and not _same(theirs[key], inputs[key])
+        ]:
             raise InputError(
                 f"{first} and {name} have other inputs for {some(clash)}. Use the same."
             )
-    shared = {key: s for key, s in inputs.items() if s and all(key in own for _, own in others)}
+    shared = {
+        key: s for key, s in inputs.items() if s and all(key in theirs for _, theirs in others)
+    }
     if not shared:
         raise InputError(
             "No input has an output from every system. Give outputs for the same ones."

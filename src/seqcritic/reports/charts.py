@@ -20,7 +20,7 @@ EXPLAINED = {
     "entropy": ("Entropy", "Nats per sampled token; at 0, samples are all alike."),
     "length": ("Length", "Tokens per sample, the end included."),
     "guessed": ("Guessed tokens", "% of fed tokens that were the model's own."),
-    "forced": ("Forced tokens", "How much of each reference is given before sampling."),
+    "forced": ("DecoderOutput tokens", "How much of each reference is given before sampling."),
     "effective_samples": ("Effective samples", "Rated outputs that carry a step's weight."),
     "kl": ("KL from the start", "Nats per output."),
     "violations": ("Margin violations", "% of steps at which a rival came too close."),
@@ -90,7 +90,7 @@ def charts(curves: list[Curve]) -> Iterator[Chart]:
                 )
                 parts = np.array_split(series, min(POINTS, len(series)))
                 means = np.array([part.mean(0) for part in parts])
-                axes.plot(*means.T, color=curve.colour, marker="." * (len(parts) < 20))
+                axes.plot(*means.T, color=curve.colour, marker="." if len(parts) < 20 else "")
             yield Chart(title, explanation, _svg(figure))
 
 

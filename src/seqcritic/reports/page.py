@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqcritic.formats.example import Id
-from seqcritic.formats.files import TextFile
+from seqcritic.io.text import TextFile
 from seqcritic.metrics.text_measures import MEASURES, shown
 from seqcritic.reports.charts import Curve, charts, colour
 from seqcritic.reports.findings import findings, rating_notes

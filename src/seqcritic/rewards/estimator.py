@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -22,7 +23,7 @@ from seqcritic.progress import track
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.image_text import Embedder
 from seqcritic.rewards.ridge import Moments, fit_ridge
-from seqcritic.search.frontier import generable, searching
+from seqcritic.search.state import generable, searching
 
 WORD_BUCKETS = 1024  # Ids go by frequency, so the commonest tokens do not share one.
 COSINE_KNOTS = torch.linspace(-0.1, 0.35, 10)
@@ -58,7 +59,7 @@ class PairFeatures:
         """How the generator reads the text, how likely it finds it, and which tokens it holds."""
         policy, pairs = self.policy, groupby(zip(examples, texts, strict=True), lambda p: p[0])
         encode = policy.tokenizer.encode
-        groups = [(example, [encode(t)[:MAX_LENGTH] for _, t in own]) for example, own in pairs]
+        groups = [(example, [encode(t)[:MAX_LENGTH] for _, t in same]) for example, same in pairs]
         batch = policy.collate([example for example, _ in groups])
         rows = Sequences.of([ids for _, ids in groups], batch.device)
         mask, lengths = rows.mask, rows.lengths[:, None]
@@ -95,8 +96,8 @@ class Estimator:
         """By mean squared error. The references of `rated` are its rated texts."""
         features.prepare(rated)
         parts = []
-        for own in ([e for n, e in enumerate(rated) if n % FOLDS], rated[::FOLDS]):
-            examples, texts, ratings = rated_pairs(own)
+        for fold in ([e for n, e in enumerate(rated) if n % FOLDS], rated[::FOLDS]):
+            examples, texts, ratings = rated_pairs(fold)
             moments, targets = Moments(), torch.from_numpy(ratings).split(features.rows)
             for blocks, wanted in zip(features(examples, texts), targets, strict=True):
                 moments.add(blocks, wanted)
@@ -106,7 +107,7 @@ class Estimator:
     def __call__(self, outputs: Sequence[Output], examples: Sequence[Example]) -> Floats:
         # Nobody rated a text that breaks off, so nothing vouches for one.
         scores = self.predict(examples, [output.text for output in outputs])
-        return scores * [output.ended for output in outputs]
+        return np.where([output.ended for output in outputs], scores, 0.0)
 
     def predict(self, examples: Sequence[Example], texts: Sequence[str]) -> Floats:
         parts = [(torch.cat(b, 1) * self.weight).sum(1) for b in self.features(examples, texts)]

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
+from seqcritic.io.writing import PARTIAL, replacing, write_json, write_text, writing
 from seqcritic.runs.manifest import Manifest
 from seqcritic.runs.migrations import FORMAT, migrated
-from seqcritic.formats.writing import PARTIAL, replacing, write_json, write_text, writing
 
 LAST = "@last"  # After a stage's name: its last weights, in the place of the chosen ones.
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from seqcritic.errors import InputError
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.encodings import Encoding, with_whole_paths
 from seqcritic.formats.example import Id
 from seqcritic.formats.layouts import Reading
+from seqcritic.io.encodings import Encoding, with_whole_paths
 from seqcritic.runs.migrations import FORMAT
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from seqcritic.errors import InputError
-from seqcritic.formats.cache import cache_folder
-from seqcritic.formats.photos import digest
-from seqcritic.runs.folder import RunFolder
 from seqcritic.formats.study import is_study
+from seqcritic.io.cache import cache_folder
+from seqcritic.io.images import digest
+from seqcritic.runs.folder import RunFolder
 
 MOST_NOTED = 100_000  # Past this, the list starts anew.
 

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from seqcritic.errors import InputError
-from seqcritic.formats.writing import replacing
+from seqcritic.io.writing import replacing
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], notes: Any = None) -> None:

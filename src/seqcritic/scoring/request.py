@@ -8,11 +8,11 @@ from typing import Any
 from seqcritic.errors import InputError, some
 from seqcritic.formats.alignment import Aligned, align
 from seqcritic.formats.columns import Columns
-from seqcritic.formats.encodings import Encoding, check_all_used
 from seqcritic.formats.example import Example
 from seqcritic.formats.layouts import Reading
-from seqcritic.formats.photos import PhotoFinder
 from seqcritic.formats.references import Item, open_references, refuse_unread
+from seqcritic.io.encodings import Encoding, check_all_used
+from seqcritic.io.images import PhotoFinder
 from seqcritic.metrics import registry
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import Decoder
 from seqcritic.search.constraints import Constraint, length_limit
-from seqcritic.search.frontier import (
-    Frontier,
+from seqcritic.search.state import (
+    DecodingState,
     Hypotheses,
     goes_on,
     is_beam_optimized,
@@ -100,14 +100,14 @@ def beam_search(
     summed = policy.scoring != "last"
     count, size, ends = len(batch) * groups, beam_size // groups, policy.tokenizer.ends
     with searching(policy):
-        frontier = Frontier(policy, batch, encoded, beam_size, max_length, constraints)
+        state = DecodingState(policy, batch, encoded, beam_size, max_length, constraints)
         beams = torch.arange(count, device=batch.device)
-        sources = beams // groups  # Our rows' places in the frontier: groups share the first.
+        sources = beams // groups  # Our rows' places in the state: groups share the first.
         scores = torch.zeros(count, device=batch.device)
         finished = _Finished(count, -(-n_best // groups), max_length, batch.device)
         for length in range(1, max_length + 1):
-            logits = frontier.logits()
-            log_probs = frontier.restrict(logits if raw else logits.log_softmax(1))
+            logits = state.logits()
+            log_probs = state.restrict(logits if raw else logits.log_softmax(1))
             if groups == 1:
                 step = beam_step(log_probs, scores, beams, count, size, ends)
             else:
@@ -115,7 +115,7 @@ def beam_search(
                 step = _diverse_step(log_probs, scores, beams, count, size, ends, groups, diversity)
                 step = step._replace(rows=sources[step.rows])
             ending = step.ended | step.live if length == max_length else step.ended
-            finished.add(step, ending, frontier.prefixes, length**length_penalty)
+            finished.add(step, ending, state.prefixes, length**length_penalty)
             # Log-probabilities only fall, so this bounds what a row can still reach: stopping
             # here never changes the result.
             bound = step.scores / max_length**length_penalty
@@ -125,9 +125,11 @@ def beam_search(
             beams, ranks = (step.live & hopeful).nonzero(as_tuple=True)
             if not len(beams) or length == max_length:
                 break
-            scores = step.scores[beams, ranks] * summed
+            scores = step.scores[beams, ranks]
+            if not summed:
+                scores.zero_()
             sources = torch.arange(len(beams), device=beams.device)
-            frontier.advance(step.rows[beams, ranks], step.tokens[beams, ranks])
+            state.advance(step.rows[beams, ranks], step.tokens[beams, ranks])
         found = finished.hypotheses(length_penalty, groups)
         return replace(found, log_probs=found.log_probs * torch.nan) if raw else found
 
@@ -146,12 +148,14 @@ def _diverse_step(
     inputs, steps = count // groups, []
     taken = log_probs.new_zeros(inputs, log_probs.size(1))
     for group in range(groups):
-        owners = beams // groups
+        batch_index = beams // groups
         rows = (beams % groups == group).nonzero()[:, 0]
         # A group that constraints have emptied steps on one impossible row.
-        own, rows = (scores[rows], rows) if len(rows) else (scores[:1] - torch.inf, beams[:1] * 0)
-        priced = log_probs[rows] - diversity * taken[owners[rows]]
-        step = beam_step(priced, own, owners[rows], inputs, size, ends)
+        in_group, rows = (
+            (scores[rows], rows) if len(rows) else (scores[:1] - torch.inf, beams[:1] * 0)
+        )
+        priced = log_probs[rows] - diversity * taken[batch_index[rows]]
+        step = beam_step(priced, in_group, batch_index[rows], inputs, size, ends)
         # The price steers this choice only: what is carried on is the true log-probability.
         true = step.scores + diversity * taken.gather(1, step.tokens)
         taken.scatter_add_(1, step.tokens, step.live.to(taken.dtype))
@@ -176,10 +180,10 @@ class _Finished:
         self.tokens = torch.cat([self.tokens, tokens], 1).take_along_dim(kept[..., None], 1)
 
     def hypotheses(self, length_penalty: float, groups: int) -> Hypotheses:
-        owners, ranks = (self.scores > -torch.inf).nonzero(as_tuple=True)
-        tokens, scores = self.tokens[owners, ranks], self.scores[owners, ranks]
+        batch_index, ranks = (self.scores > -torch.inf).nonzero(as_tuple=True)
+        tokens, scores = self.tokens[batch_index, ranks], self.scores[batch_index, ranks]
         lengths = (tokens >= 0).sum(1)
         log_probs = scores * lengths.to(scores.dtype) ** length_penalty
         return Hypotheses(
-            Sequences(tokens.clamp(min=0), lengths, owners // groups), log_probs, scores
+            Sequences(tokens.clamp(min=0), lengths, batch_index // groups), log_probs, scores
         )

@@ -11,7 +11,7 @@ from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.models.hardware import full_precision
 from seqcritic.models.policy import Policy
-from seqcritic.search.frontier import generable, searching
+from seqcritic.search.state import generable, searching
 
 STEPS = 4
 TOLERANCE = 3e-4  # Of the largest logit.
@@ -36,8 +36,12 @@ def check_policy(
         forced = _logits(policy, encoded, rows)
         _same(forced, _logits(policy, encoded, rows), "two equal passes differ: is dropout off?")
         _same(stepped, forced, "`step` and `select` give other logits than `teacher_force`.")
-        for owner, example in enumerate(examples):
-            row = int((rows.owners == owner).nonzero()[0]) if owner in rows.owners else None
+        for input_index, example in enumerate(examples):
+            row = (
+                int((rows.batch_index == input_index).nonzero()[0])
+                if input_index in rows.batch_index
+                else None
+            )
             if row is None:
                 continue
             tokens = rows.tolist()[row]
@@ -79,7 +83,7 @@ def _wander(
     every = torch.arange(inputs, device=device)
     pairs = torch.arange(2 * inputs, device=device)
     selections = [every.repeat_interleave(2), pairs ^ 1, pairs[1:] if inputs < 3 else pairs[3:]]
-    state, owners = policy.start(encoded, 2, STEPS), every
+    state, batch_index = policy.start(encoded, 2, STEPS), every
     fed, seen = every.new_full((inputs, 1), tokenizer.bos), []
     for rows in [*selections, None]:
         logits, state = policy.step(state, fed[:, -1])
@@ -87,12 +91,14 @@ def _wander(
             raise _broken(f"`step` gave logits of shape {list(logits.shape)} for {len(fed)} rows.")
         seen.append(logits)
         if rows is not None:
-            state, owners, fed = policy.select(state, rows), owners[rows], fed[rows]
+            state, batch_index, fed = policy.select(state, rows), batch_index[rows], fed[rows]
             seen = [earlier[rows] for earlier in seen]
         noise = torch.rand(seen[-1].shape, generator=random).to(device)
         tokens = generable(noise, [*tokenizer.banned, *tokenizer.ends]).argmax(1, keepdim=True)
         fed = torch.cat([fed, tokens], 1)
-    return Sequences(fed[:, 1:], torch.full_like(owners, STEPS), owners), torch.stack(seen, 1)
+    return Sequences(fed[:, 1:], torch.full_like(batch_index, STEPS), batch_index), torch.stack(
+        seen, 1
+    )
 
 
 def _logits(policy: Policy, encoded: Any, rows: Sequences) -> Tensor:

@@ -13,8 +13,8 @@ from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.plugins import is_plugin
 from seqcritic.search.beam import beam_search
 from seqcritic.search.constraints import Constraint, MinLength, NoRepeat
-from seqcritic.search.frontier import Hypotheses, is_beam_optimized, no_probabilities
 from seqcritic.search.sampling import greedy, sample
+from seqcritic.search.state import Hypotheses, is_beam_optimized, no_probabilities
 from seqcritic.settings import Settings
 
 MAX_BEAM_SIZE = 256

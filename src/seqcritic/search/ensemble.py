@@ -9,7 +9,7 @@ from torch import Tensor
 from seqcritic.data.batches import Batch
 from seqcritic.formats.example import Example
 from seqcritic.models.policy import Decoder, Scoring, inputs_per_batch
-from seqcritic.search.frontier import generable, needs_probabilities
+from seqcritic.search.state import generable, needs_probabilities
 
 
 class Ensemble:
@@ -40,9 +40,11 @@ class Ensemble:
         return [m.start(e, width, max_length) for m, e in zip(self.members, encoded, strict=True)]
 
     def step(self, state: list[Any], tokens: Tensor) -> tuple[Tensor, list[Any]]:
-        steps = [member.step(own, tokens) for member, own in zip(self.members, state, strict=True)]
+        steps = [
+            member.step(part, tokens) for member, part in zip(self.members, state, strict=True)
+        ]
         log_probs = [generable(logits, self.tokenizer.banned).log_softmax(1) for logits, _ in steps]
-        return torch.stack(log_probs).logsumexp(0), [own for _, own in steps]
+        return torch.stack(log_probs).logsumexp(0), [part for _, part in steps]
 
     def select(self, state: list[Any], rows: Tensor) -> list[Any]:
-        return [member.select(own, rows) for member, own in zip(self.members, state, strict=True)]
+        return [member.select(part, rows) for member, part in zip(self.members, state, strict=True)]

@@ -13,7 +13,7 @@ from seqcritic.metrics.spec import MetricOptions
 
 def expected_scores(
     texts: Sequence[str],
-    owners: Ints,
+    batch_index: Ints,
     weights: Floats,
     examples: Sequence[Example],
     name: str,
@@ -21,19 +21,19 @@ def expected_scores(
 ) -> Floats:
     """Each text's mean score, with each text of its input in turn as the only reference.
 
-    `owners` ascend, and an input's `weights` say how likely its texts are.
+    `batch_index` ascend, and an input's `weights` say how likely its texts are.
     """
     references, spec = References([text] for text in texts), spec_of(name)
     if not (spec.needs_references or spec.is_custom):  # This is plain reranking.
         metric = build(name, References([()] * len(examples)), examples, options)
-        return metric.rewards(metric.statistics(references.texts, owners))
-    metric = build(name, references, [examples[i] for i in owners], options).for_candidates()
-    firsts, ends = (np.searchsorted(owners, owners, side) for side in ("left", "right"))
+        return metric.rewards(metric.statistics(references.texts, batch_index))
+    metric = build(name, references, [examples[i] for i in batch_index], options).for_candidates()
+    firsts, ends = (np.searchsorted(batch_index, batch_index, side) for side in ("left", "right"))
     total = np.zeros(len(texts))
     for turn in range((ends - firsts).max()):
         others = np.minimum(firsts + turn, ends - 1)
         scores = metric.rewards(metric.statistics(references.texts, others))
         if not metric.reads_references:  # Each turn would give the same.
             return scores
-        total += scores * weights[others] * (firsts + turn < ends)
-    return total / np.bincount(owners, weights)[owners]
+        total += np.where(firsts + turn < ends, scores * weights[others], 0.0)
+    return total / np.bincount(batch_index, weights)[batch_index]

@@ -17,8 +17,8 @@ from seqcritic.models.policy import Decoder, inputs_per_batch
 from seqcritic.progress import Advance, track
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
-from seqcritic.search.frontier import Hypotheses, check_finite
 from seqcritic.search.mbr import expected_scores
+from seqcritic.search.state import Hypotheses, check_finite
 
 ROWS_PER_BATCH = 512
 CHARACTERS_PER_ROW = 200  # A longer input counts as several.
@@ -84,10 +84,12 @@ def _candidates(
     found: Hypotheses, policy: Decoder, examples: Sequence[Example]
 ) -> list[list[Candidate]]:
     groups: list[list[Candidate]] = [[] for _ in examples]
-    columns = found.sequences.owners, found.sequences, found.scores, found.log_probs
-    for owner, ids, score, log_prob in zip(*(c.tolist() for c in columns), strict=True):
-        text = policy.tokenizer.decode(ids, examples[owner].source)
-        groups[owner].append(Candidate(text, score, log_prob, ids[-1] in policy.tokenizer.ends))
+    columns = found.sequences.batch_index, found.sequences, found.scores, found.log_probs
+    for input_index, ids, score, log_prob in zip(*(c.tolist() for c in columns), strict=True):
+        text = policy.tokenizer.decode(ids, examples[input_index].source)
+        groups[input_index].append(
+            Candidate(text, score, log_prob, ids[-1] in policy.tokenizer.ends)
+        )
     check_finite(found.scores if all(groups) else found.scores[:0])  # NaN ends a beam.
     return groups
 
@@ -111,8 +113,10 @@ def _by_risk(
         else:
             top = max(candidate.log_prob for candidate in pool)
             weights += [math.exp(candidate.log_prob - top) for candidate in pool]
-    owners = np.repeat(np.arange(len(pools), dtype=np.int64), list(map(len, pools)))
+    batch_index = np.repeat(np.arange(len(pools), dtype=np.int64), list(map(len, pools)))
     texts = [candidate.text for pool in pools for candidate in pool]
-    expected = expected_scores(texts, owners, np.array(weights), examples, decoding.mbr, options)
+    expected = expected_scores(
+        texts, batch_index, np.array(weights), examples, decoding.mbr, options
+    )
     scores = iter((100 * spec_of(decoding.mbr).sign * expected).tolist())
     return [[candidate._replace(score=next(scores)) for candidate in pool] for pool in pools]

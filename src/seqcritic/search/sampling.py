@@ -12,7 +12,13 @@ from torch import Tensor
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.models.policy import MAX_LENGTH, Decoder
 from seqcritic.search.constraints import Constraint, length_limit
-from seqcritic.search.frontier import Frontier, Hypotheses, goes_on, needs_probabilities, searching
+from seqcritic.search.state import (
+    DecodingState,
+    Hypotheses,
+    goes_on,
+    needs_probabilities,
+    searching,
+)
 
 # (probabilities [rows, vocabulary], each output's row, the outputs' numbers, time) -> tokens
 Choose = Callable[[Tensor, Tensor, Tensor, int], Tensor]
@@ -28,8 +34,8 @@ def greedy(
 ) -> Hypotheses:
     max_length = length_limit(max_length, constraints, batch)
     with searching(policy):
-        frontier = Frontier(policy, batch, encoded, 1, max_length, constraints)
-        return _follow(frontier, 1, max_length, lambda p, *_: p.max(1).indices)
+        state = DecodingState(policy, batch, encoded, 1, max_length, constraints)
+        return _follow(state, 1, max_length, lambda p, *_: p.max(1).indices)
 
 
 def sample(
@@ -50,8 +56,8 @@ def sample(
     choose = _drawing(uniform_noise(batch, samples, max_length or MAX_LENGTH, seed))
     max_length = length_limit(max_length, constraints, batch)
     with searching(policy):
-        frontier = Frontier(policy, batch, encoded, samples, max_length, constraints)
-        return _follow(frontier, samples, max_length, choose, temperature, top_k, top_p)
+        state = DecodingState(policy, batch, encoded, samples, max_length, constraints)
+        return _follow(state, samples, max_length, choose, temperature, top_k, top_p)
 
 
 def complete(
@@ -67,14 +73,16 @@ def complete(
     """One sample that goes on from each prefix. Log-probabilities are of the sampled part."""
     needs_probabilities(policy, "Sampling")
     max_length = length_limit(max_length, constraints, batch)
-    choose = _drawing(row_noise(batch, prefixes.owners, max_length, seed))
+    choose = _drawing(row_noise(batch, prefixes.batch_index, max_length, seed))
     with searching(policy):
-        frontier = Frontier(policy, batch, encoded, 1, max_length, constraints, prefixes.owners)
+        state = DecodingState(
+            policy, batch, encoded, 1, max_length, constraints, prefixes.batch_index
+        )
         for tokens in prefixes.tokens.T:
-            frontier.step()
-            frontier.advance(torch.arange(len(tokens), device=batch.device), tokens)
-        found = _follow(frontier, 1, max_length, choose)
-    return replace(found, sequences=replace(found.sequences, owners=prefixes.owners))
+            state.step()
+            state.advance(torch.arange(len(tokens), device=batch.device), tokens)
+        found = _follow(state, 1, max_length, choose)
+    return replace(found, sequences=replace(found.sequences, batch_index=prefixes.batch_index))
 
 
 def draw(sums: Tensor, noise: Tensor) -> Tensor:
@@ -98,16 +106,18 @@ def uniform_noise(batch: Batch, samples: int, length: int, seed: Sequence[int] |
     """[inputs × samples, length]"""
     if seed is None:
         return torch.rand(len(batch) * samples, length, device=batch.device)
-    draws = [own.random((samples, length), np.float32) for own in _generators(batch, seed)]
+    draws = [
+        generator.random((samples, length), np.float32) for generator in _generators(batch, seed)
+    ]
     return torch.from_numpy(np.concatenate(draws)).to(batch.device)
 
 
-def row_noise(batch: Batch, owners: Tensor, length: int, seed: Sequence[int] | None) -> Tensor:
+def row_noise(batch: Batch, batch_index: Tensor, length: int, seed: Sequence[int] | None) -> Tensor:
     """[rows, length], for any number of rows an input. A longer `length` only adds columns."""
     if seed is None:
-        return torch.rand(len(owners), length, device=batch.device)
-    counts = zip(_generators(batch, seed), owners.bincount().tolist(), strict=False)
-    draws = [own.random((length, count), np.float32).T for own, count in counts]
+        return torch.rand(len(batch_index), length, device=batch.device)
+    counts = zip(_generators(batch, seed), batch_index.bincount().tolist(), strict=False)
+    draws = [generator.random((length, count), np.float32).T for generator, count in counts]
     return torch.from_numpy(np.concatenate(draws)).to(batch.device)
 
 
@@ -123,12 +133,12 @@ def truncate(probabilities: Tensor, top_k: int | None, top_p: float) -> Tensor:
     best, tokens = probabilities.topk(min(top_k or probabilities.size(1), probabilities.size(1)))
     if top_p < 1:
         sums = best.cumsum(1)
-        best = best * (sums - best < top_p * sums[:, -1:])
+        best = best.where(sums - best < top_p * sums[:, -1:], 0)
     return torch.zeros_like(probabilities).scatter_(1, tokens, best / best.sum(1, keepdim=True))
 
 
 def _follow(
-    frontier: Frontier,
+    state: DecodingState,
     samples: int,
     max_length: int,
     choose: Choose,
@@ -137,23 +147,23 @@ def _follow(
     top_p: float = 1.0,
 ) -> Hypotheses:
     """Outputs share a row for as long as they agree, and leave it when they end."""
-    outputs = torch.arange(len(frontier.prefixes) * samples, device=frontier.prefixes.device)
-    owners = rows = outputs // samples
+    outputs = torch.arange(len(state.prefixes) * samples, device=state.prefixes.device)
+    batch_index = rows = outputs // samples
     tokens = outputs.new_zeros(len(outputs), max_length)
-    lengths, given = torch.zeros_like(outputs), frontier.prefixes.size(1)
-    tokens[:, :given] = frontier.prefixes[rows]
+    lengths, given = torch.zeros_like(outputs), state.prefixes.size(1)
+    tokens[:, :given] = state.prefixes[rows]
     for time in range(given, max_length):
-        logits = frontier.restrict(frontier.logits(temperature))
+        logits = state.restrict(state.logits(temperature))
         probabilities = truncate(logits.softmax(1), top_k, top_p)
         if time == given:
             log_probs = logits.new_zeros(len(outputs))
         chosen = choose(probabilities, rows, outputs, time)
         tokens[outputs, time], lengths[outputs] = chosen, time + 1
         log_probs.index_add_(0, outputs, probabilities[rows, chosen].log())
-        going = goes_on(chosen, frontier.ends).nonzero()[:, 0]
+        going = goes_on(chosen, state.ends).nonzero()[:, 0]
         if not len(going) or time + 1 == max_length:
             break
         outputs, size = outputs[going], logits.size(1)
         extensions, rows = (rows * size + chosen)[going].unique(return_inverse=True)
-        frontier.advance(extensions // size, extensions % size)
-    return Hypotheses(Sequences(tokens[:, : time + 1], lengths, owners), log_probs, log_probs)
+        state.advance(extensions // size, extensions % size)
+    return Hypotheses(Sequences(tokens[:, : time + 1], lengths, batch_index), log_probs, log_probs)

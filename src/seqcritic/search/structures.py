@@ -22,10 +22,10 @@ class Permutation:
 
     def start(self, batch: Batch) -> Tensor:
         words = source_ids(self.tokenizer, batch.examples, batch.device)
-        return words * (words != self.tokenizer.eos)
+        return words.masked_fill(words == self.tokenizer.eos, 0)
 
     def restrict(self, state: Tensor, prefixes: Tensor, scores: Tensor) -> None:
-        end = self.tokenizer.eos * ~state.any(1, keepdim=True)
+        end = torch.where(state.any(1, keepdim=True), 0, self.tokenizer.eos)
         _keep(scores, torch.cat([state, end], 1))
 
     def advance(self, state: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
@@ -56,9 +56,11 @@ class ArcStandard:
     def restrict(self, state: Stacks, prefixes: Tensor, scores: Tensor) -> None:
         reducing = state.depth[:, None] > 1
         following = state.words.gather(1, state.shifted[:, None])
-        following = following * ~(reducing & (following == self.tokenizer.eos))
+        following = following.masked_fill(reducing & (following == self.tokenizer.eos), 0)
         actions = self.tokenizer.reductions
-        reductions = torch.arange(actions.start, actions.stop, device=scores.device) * reducing
+        reductions = torch.arange(actions.start, actions.stop, device=scores.device).where(
+            reducing, 0
+        )
         _keep(scores, torch.cat([following, reductions], 1))
 
     def advance(self, state: Stacks, rows: Tensor, tokens: Tensor) -> Stacks:

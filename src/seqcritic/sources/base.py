@@ -43,6 +43,9 @@ class ModelSource(Pluggable):
         """Those that a recipe which starts from this model is read with."""
         return self.model_dump(exclude_none=True)
 
+    def check_started_from(self, name: str) -> None:
+        """`--from` named a model, and the recipe must not name another."""
+
     def defaults(self) -> Defaults:
         """For the other tables of its recipe."""
         return {}

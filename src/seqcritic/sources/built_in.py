@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from seqcritic.models.encoders import Encoder, FeatureEncoder, LstmEncoder, TransformerEncoder
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.lstm import Lstm
-from seqcritic.models.readers import LstmReader, PhotoReader, Reader, TransformerReader
 from seqcritic.models.transformer import Transformer
 from seqcritic.sources.base import Shape, Weights
 from seqcritic.sources.scratch import FromScratch
@@ -51,14 +51,14 @@ class BuiltIn(FromScratch):
     ) -> Any:
         keys = {"layers", "width", "heads", "feedforward", "dropout"}
         sizes, depth = self.model_dump(include=keys, exclude_none=True), self.encoder_layers or 0
-        reader: Reader
+        encoder: Encoder
         if self.encoder:
-            reader = PhotoReader(inputs, shape or inputs.shape, self.width)
+            encoder = FeatureEncoder(inputs, shape or inputs.shape, self.width)
         elif self.kind == "lstm":
-            reader = LstmReader(tokenizer, depth, self.width)
+            encoder = LstmEncoder(tokenizer, depth, self.width)
         else:
-            reader = TransformerReader(
+            encoder = TransformerEncoder(
                 tokenizer, depth, self.width, self.heads, sizes["feedforward"]
             )
         decoder = Lstm if self.kind == "lstm" else Transformer
-        return decoder(tokenizer, reader, **sizes).to(hardware.device)
+        return decoder(tokenizer, encoder, **sizes).to(hardware.device)

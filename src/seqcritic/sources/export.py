@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.errors import InputError
-from seqcritic.formats.writing import writing
+from seqcritic.io.writing import writing
 from seqcritic.models.hub import quietly
 from seqcritic.models.pretrained.settings import LANGUAGES, SOURCE, Family
 from seqcritic.models.pretrained.tokenizer import HubTokenizer

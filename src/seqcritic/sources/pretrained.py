@@ -8,7 +8,7 @@ from seqcritic.data.inputs import InputStore
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import HubModel
+from seqcritic.models.hub import HubModel, whole_name
 from seqcritic.models.pretrained.settings import LANGUAGES, Family, PretrainedModel
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 from seqcritic.runs.folder import RunFolder
@@ -37,6 +37,10 @@ class Pretrained(ModelSource, PretrainedModel):
         except InputError as error:
             raise InputError(f"{keys['name']} is not a run. {error}") from None
         return _tasks_of(Family.of(hub))[0]
+
+    def check_started_from(self, name: str) -> None:
+        if self.name != whole_name(name):
+            raise InputError(f"--from is {name}, and model.name is {self.name}. Leave one out.")
 
     def defaults(self) -> Defaults:
         """It is larger than a built-in model, and has more to lose."""

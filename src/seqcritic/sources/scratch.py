@@ -1,19 +1,19 @@
 """What the models share that start from nothing: our vocabularies, and frozen image features."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from seqcritic.data.features import FeatureCache
 from seqcritic.data.inputs import InputStore
 from seqcritic.data.precomputed import PRECOMPUTED, Precomputed
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example
-from seqcritic.models.encoders import open_encoder
 from seqcritic.models.hardware import Hardware
-from seqcritic.models.hub import ModelName
+from seqcritic.models.hub import whole_name
+from seqcritic.models.image_encoders import BUILT_IN, open_encoder
 from seqcritic.models.pretrained.tokenizer import needs_template
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.manifest import Pin
@@ -25,9 +25,14 @@ from seqcritic.tasks.fitting import Fitted
 MOST_NEW_TOKENS = 10_000
 
 
+def _encoder_name(name: str) -> str:
+    """The working folder may well hold one called precomputed."""
+    return name if name in (BUILT_IN, PRECOMPUTED) else whole_name(name)
+
+
 class FromScratch(ModelSource):
     kind: str
-    encoder: ModelName | None = None
+    encoder: Annotated[str, AfterValidator(_encoder_name)] | None = None
     grid: int | None = Field(default=None, ge=1, le=32)
     min_count: int | None = Field(default=None, ge=1)  # None: from the data
     subwords: int | None = Field(default=None, ge=1, le=1_000_000)

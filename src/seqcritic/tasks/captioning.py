@@ -16,7 +16,7 @@ from seqcritic.formats.layouts import Reading, find_layout
 from seqcritic.formats.outputs import CAPTION_KEYS
 from seqcritic.formats.splits import Dataset, Unsplit
 from seqcritic.formats.unreferenced import read_unreferenced
-from seqcritic.formats.writing import write_json
+from seqcritic.io.writing import write_json
 from seqcritic.metrics.base import References
 from seqcritic.metrics.cider import Frequencies
 from seqcritic.metrics.registry import CAPTION_METRICS

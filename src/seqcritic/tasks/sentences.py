@@ -11,12 +11,12 @@ from seqcritic.data.vocabulary import Vocabulary
 from seqcritic.data.words import WordBag
 from seqcritic.errors import InputError
 from seqcritic.formats import conllu, corpus
-from seqcritic.formats.encodings import Encoding
 from seqcritic.formats.example import Example
 from seqcritic.formats.inputs import read_texts
 from seqcritic.formats.layouts import Reading
 from seqcritic.formats.parallel import check_words, read_sentences
 from seqcritic.formats.splits import Groups, Unsplit
+from seqcritic.io.encodings import Encoding
 from seqcritic.metrics.registry import TREE_METRICS
 from seqcritic.runs.source import DataSource
 from seqcritic.search.constraints import Constraint

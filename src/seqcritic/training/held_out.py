@@ -8,7 +8,7 @@ from pathlib import Path
 from seqcritic.data.inputs import InputStore
 from seqcritic.errors import some
 from seqcritic.formats.splits import Dataset, TooFew
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
 from seqcritic.runs.source import DataSource
 from seqcritic.tasks.reader import DataReader
 
@@ -16,7 +16,7 @@ FEW_TO_VALIDATE = 8  # With fewer left, the starting run's own held-out data is 
 
 
 def load_or_borrow(
-    source: DataSource, reader: DataReader, origin: StoredStage | None
+    source: DataSource, reader: DataReader, origin: Checkpoint | None
 ) -> tuple[DataSource, Dataset]:
     try:
         return source, reader.load(source)
@@ -30,7 +30,7 @@ def without_leaks(
     source: DataSource,
     reader: DataReader,
     dataset: Dataset,
-    origin: StoredStage,
+    origin: Checkpoint,
     inputs: InputStore,  # It has checked the dataset's.
 ) -> tuple[DataSource, Dataset]:
     """Held-out inputs that the starting weights were trained on move to the training split."""
@@ -75,7 +75,7 @@ def held_out_notes(dataset: Dataset, inputs: InputStore) -> Iterator[str]:
         yield f"{len(places):,} held-out input(s) are scored against an empty text: {some(places)}."
 
 
-def _borrowing(source: DataSource, origin: StoredStage | None) -> DataSource | None:
+def _borrowing(source: DataSource, origin: Checkpoint | None) -> DataSource | None:
     """None where there is no earlier data to take held-out splits from."""
     if not origin or source.borrowed:
         return None

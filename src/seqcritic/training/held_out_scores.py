@@ -11,7 +11,7 @@ from seqcritic.models.policy import Policy, inputs_per_batch
 from seqcritic.objectives.cross_entropy import references_of
 from seqcritic.objectives.losses import token_log_probs
 from seqcritic.objectives.off_policy import rated_log_probs
-from seqcritic.search.frontier import searching
+from seqcritic.search.state import searching
 
 ROWS_PER_BATCH = 512
 

@@ -13,8 +13,8 @@ from seqcritic.data.ratings import Ratings
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example
 from seqcritic.formats.splits import Dataset
-from seqcritic.formats.writing import write_json, write_text
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
+from seqcritic.io.writing import write_json, write_text
 from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
@@ -38,17 +38,17 @@ class Job:
     constraints: Sequence[Constraint]
     hardware: Hardware
     metric_options: MetricOptions
-    origin: StoredStage | None
+    origin: Checkpoint | None
     trained_on: Sequence[Example]  # Inputs that no later run may be scored on.
 
     @contextmanager
     def started(self) -> Iterator[None]:
         """With its inputs ready, and its folder written and locked."""
-        run, team = self.run, self.hardware.team
+        run, distributed = self.run, self.hardware.distributed
         self._check_folder()
         for note in self.manifest.notes:
             say(note)
-        self.inputs.fill(team)
+        self.inputs.fill(distributed)
         with ExitStack() as held:
 
             def claim() -> None:
@@ -56,9 +56,11 @@ class Job:
                 self._check_folder()  # Another command may have taken it meanwhile.
                 self._record()
 
-            team.first(claim)
+            distributed.on_rank_zero(claim)
             if not all(
-                team.gather(run.is_started and run.manifest().splits == self.manifest.splits)
+                distributed.all_gather(
+                    run.is_started and run.manifest().splits == self.manifest.splits
+                )
             ):
                 raise InputError(
                     f"Not all processes see the same data and {run.path}. Use a shared disk."

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from seqcritic.config.resolve import Request, resolve_data, resolve_start
+from seqcritic.distributed import DistributedContext
 from seqcritic.errors import InputError
-from seqcritic.formats.encodings import check_all_used
-from seqcritic.formats.photos import digest
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
+from seqcritic.io.encodings import check_all_used
+from seqcritic.io.images import digest
 from seqcritic.metrics.registry import load_models
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
@@ -16,7 +17,6 @@ from seqcritic.runs.folder import RunFolder, split_stage
 from seqcritic.runs.manifest import Manifest, Origin
 from seqcritic.runs.migrations import FORMAT
 from seqcritic.search.constraints import MakeConstraint
-from seqcritic.team import Team
 from seqcritic.training.held_out import held_out_notes, load_or_borrow, without_leaks
 from seqcritic.training.job import Job
 from seqcritic.training.rated import load_ratings
@@ -24,12 +24,12 @@ from seqcritic.training.trackers import check_trackers
 from seqcritic.version import __version__
 
 
-def find_start(typed: str | Path | None) -> tuple[StoredStage | None, str | None]:
+def find_start(typed: str | Path | None) -> tuple[Checkpoint | None, str | None]:
     """What `--from` names: a stage of a run, or a pretrained model."""
     if typed is None:
         return None, None
     if RunFolder(split_stage(typed)[0]).is_started:
-        return StoredStage.find(typed), None
+        return Checkpoint.find(typed), None
     path = Path(typed)
     # A mistyped runs/a must not be looked up on the hub.
     local = path.exists() or len(path.parts) > 2 or (path.parent != Path() and path.parent.is_dir())
@@ -41,7 +41,7 @@ def find_start(typed: str | Path | None) -> tuple[StoredStage | None, str | None
     return None, str(typed)
 
 
-def plan(request: Request, origin: StoredStage | None, custom: Mapping[str, MakeConstraint]) -> Job:
+def plan(request: Request, origin: Checkpoint | None, custom: Mapping[str, MakeConstraint]) -> Job:
     """`custom` holds the user's constraints."""
     (recipe, tokenizer), run, source = resolve_start(request), request.run, request.source
     if origin:
@@ -49,7 +49,9 @@ def plan(request: Request, origin: StoredStage | None, custom: Mapping[str, Make
     functions = request.plugins.functions(recipe.all_metrics)
     general, task, reader = recipe.general, recipe.task, recipe.reader
     check_trackers(general.trackers)
-    hardware = Hardware.choose(general.device, general.precision, Team.join(general.device))
+    hardware = Hardware.choose(
+        general.device, general.precision, DistributedContext.join(general.device)
+    )
     Hardware.choose(general.device, recipe.decoding.precision)
     if not run.is_started:
         run.check_unused()
@@ -124,5 +126,5 @@ def plan(request: Request, origin: StoredStage | None, custom: Mapping[str, Make
     )
 
 
-def _described(origin: StoredStage) -> Origin:
+def _described(origin: Checkpoint) -> Origin:
     return Origin(str(origin.run.path), origin.name, digest(origin.weights_file).hex())

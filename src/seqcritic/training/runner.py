@@ -9,10 +9,10 @@ from typing import Any
 from seqcritic.errors import InputError
 from seqcritic.formats.example import places_by_row
 from seqcritic.formats.outputs import write_rows
-from seqcritic.formats.writing import write_text
-from seqcritic.inference.checkpoint import StoredStage
+from seqcritic.inference.checkpoint import Checkpoint
 from seqcritic.inference.estimator import fit_estimator, load_estimator
 from seqcritic.inference.evaluation import Evaluation, mbr_options, training_text
+from seqcritic.io.writing import write_text
 from seqcritic.metrics.scoring import Scores
 from seqcritic.metrics.selection import LOSS, RATING
 from seqcritic.models.policy import frozen_copy
@@ -35,26 +35,28 @@ Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name
 
 
 def train_stages(job: Job) -> None:
-    run, team, previous = job.run, job.hardware.team, job.origin
+    run, distributed, previous = job.run, job.hardware.distributed, job.origin
     work, finished = _StageRunner(job), run.results()
-    with tracking(job.recipe.general.trackers if team.rank == 0 else (), run) as log:
+    with tracking(job.recipe.general.trackers if distributed.rank == 0 else (), run) as log:
         for number, stage in enumerate(job.recipe.stages):
             if stage.name in finished:
                 say(f"{stage.name}: finished already")
                 if result := work.rescored(stage, finished[stage.name], previous):
-                    team.first(partial(run.add_result, stage.name, result))
+                    distributed.on_rank_zero(partial(run.add_result, stage.name, result))
             else:
                 _check_unfinished(run, stage.name)
                 where = f"{job.hardware.device} in {job.hardware.precision}"
-                if team.size > 1:
-                    where += f", in {team.size} processes"
+                if distributed.world_size > 1:
+                    where += f", in {distributed.world_size} processes"
                 say(f"{stage.name}: training on {where}")
                 work.load(previous)
                 trained = previous is not None or job.recipe.model.is_trained
                 result = work.train(stage, number, trained, log)
-                team.first(partial(run.add_result, stage.name, result))
-            team.first(partial(run.checkpoint_file(stage.name).unlink, missing_ok=True))
-            previous = StoredStage(run, stage.name)
+                distributed.on_rank_zero(partial(run.add_result, stage.name, result))
+            distributed.on_rank_zero(
+                partial(run.checkpoint_file(stage.name).unlink, missing_ok=True)
+            )
+            previous = Checkpoint(run, stage.name)
 
 
 def _check_unfinished(run: RunFolder, stage: str) -> None:
@@ -69,7 +71,7 @@ def _check_unfinished(run: RunFolder, stage: str) -> None:
 class _StageRunner:
     def __init__(self, job: Job) -> None:
         self.job, self.run, self.recipe, splits = job, job.run, job.recipe, job.dataset.splits
-        self.team = job.hardware.team
+        self.distributed = job.hardware.distributed
         job.hardware.seed(self.recipe.general.seed)
         model, strict = self.recipe.model, job.manifest.first_format == FORMAT
         self.policy = model.build(job.fitted.tokenizer, job.inputs, job.hardware, (), strict)
@@ -84,9 +86,9 @@ class _StageRunner:
         self._for_mbr = mbr_options(job.run, self.recipe.decoding, job.metric_options)
         self._extras: dict[str, Any] = {}  # For the current stage's result.
 
-    def load(self, stored: StoredStage | None) -> None:
-        if stored:
-            self.recipe.model.load_weights(self.policy, stored.weights())
+    def load(self, checkpoint: Checkpoint | None) -> None:
+        if checkpoint:
+            self.recipe.model.load_weights(self.policy, checkpoint.weights())
 
     def train(self, stage: Stage, number: int, trained: bool, log: Log) -> dict[str, Any]:
         job, policy, context = self.job, self.policy, self._context()
@@ -102,23 +104,23 @@ class _StageRunner:
             track=log,
             rescore=bool(job.metric_options.functions) or job.manifest.first_format != FORMAT,
         )
-        standing = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
-        if standing.best_step == 0:
+        state = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
+        if state.best_step == 0:
             say(
                 f"{stage.name}: nothing beat the starting weights, so the stage keeps them. Its "
                 f"trained ones are {self.run.path}:{stage.name}{LAST}"
             )
-        self.team.first(
+        self.distributed.on_rank_zero(
             lambda: save_tensors(self.run.weights_file(stage.name), policy.state_dict())
         )
         return {
             "objective": stage.objective,
-            "steps": standing.step,
-            "chosen_step": standing.best_step,
+            "steps": state.step,
+            "chosen_step": state.best_step,
             "chosen_by": stage.selection,
             **({"reward": stage.reward} if isinstance(stage, RewardStage) else {}),
-            "start": standing.start,
-            "seconds": standing.seconds,
+            "start": state.start,
+            "seconds": state.seconds,
             "precision": job.hardware.precision,
             "scoring": policy.scoring,
             **self._extras,
@@ -126,7 +128,7 @@ class _StageRunner:
         }
 
     def rescored(
-        self, stage: Stage, result: dict[str, Any], previous: StoredStage | None
+        self, stage: Stage, result: dict[str, Any], previous: Checkpoint | None
     ) -> dict[str, Any] | None:
         """A finished stage's result anew, if the user's functions are no longer what they were."""
         if not (changed := self._changed_functions(stage, result)):
@@ -140,7 +142,7 @@ class _StageRunner:
         self.load(previous)
         scored = self._scorer(stage)
         start = result["start"] and scored("validation", self._outputs("validation")).as_json()
-        self.load(StoredStage(self.run, stage.name))
+        self.load(Checkpoint(self.run, stage.name))
         return result | {"start": start} | self._scored_splits(stage, scored)
 
     def _changed_functions(self, stage: Stage, result: dict[str, Any]) -> list[str]:
@@ -165,7 +167,7 @@ class _StageRunner:
                 )
             ]
 
-        return self.team.first(changed)
+        return self.distributed.on_rank_zero(changed)
 
     def _scorer(self, stage: Stage) -> Scorer:
         """Made while the policy has the stage's starting weights."""
@@ -191,7 +193,7 @@ class _StageRunner:
         for name in self.evaluations:
             outputs = self._outputs(name)
             texts = [output.text for output in outputs]
-            self.team.first(partial(self._write_outputs, stage.name, name, texts))
+            self.distributed.on_rank_zero(partial(self._write_outputs, stage.name, name, texts))
             found["splits"][name] = scored(name, outputs).as_json()
             if name == "validation" and (functions := self.job.metric_options.functions):
                 found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
@@ -212,9 +214,12 @@ class _StageRunner:
         )
 
     def _outputs(self, split: str) -> list[Candidate]:
-        examples, seed = self.team.share(self.job.dataset.splits[split]), self.recipe.general.seed
+        examples = self.distributed.shard(self.job.dataset.splits[split])
+        seed = self.recipe.general.seed
         options = self.recipe.decoding, seed, 1, self._for_mbr, self.job.constraints
-        return self.team.whole([found[0] for found in decode(self.policy, examples, *options)])
+        return self.distributed.unshard(
+            [found[0] for found in decode(self.policy, examples, *options)]
+        )
 
     def _estimator(self, image_text: bool) -> Estimator:
         job, model = self.job, self.recipe.general.image_text_model if image_text else None
@@ -224,7 +229,7 @@ class _StageRunner:
             if not self.run.estimator_file.exists():
                 fit_estimator(self.run, frozen_copy(self.policy), job.ratings, model, job.hardware)
 
-        self.team.first(fit)
+        self.distributed.on_rank_zero(fit)
         assert job.ratings
         estimator, self._extras["estimator"] = load_estimator(
             self.run, frozen_copy(self.policy), job.hardware, training=True
@@ -236,9 +241,8 @@ class _StageRunner:
         """As rows with ids, for the report, and in the form that the task's scorers read."""
         task, examples = self.recipe.task, self.job.dataset.splits[split]
         write_rows(self.run.outputs_file(stage, split), task.rows(examples, texts))
-        if (
-            not task.inputs.has_names
-        ):  # Line for line with the data, whose rows may repeat a source.
+        # Line for line with the data, whose rows may repeat a source.
+        if not task.inputs.has_names:
             places = places_by_row(examples)
             lines = task.plain_text([examples[n] for n in places], [texts[n] for n in places])
             write_text(self.run.outputs_file(stage, split, task.suffix), lines)

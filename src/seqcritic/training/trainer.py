@@ -22,7 +22,7 @@ from seqcritic.progress import say, track
 from seqcritic.runs.folder import LAST as LAST_WEIGHTS
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.tensors import save_tensors
-from seqcritic.training.state import Standing, TrainingState
+from seqcritic.training.checkpoint import TrainerState, TrainingCheckpoint
 from seqcritic.training.stopping import deferred_stop, stopped_by
 from seqcritic.training.trackers import Log
 from seqcritic.training.updater import Updater, learning_rate_at, trained_parameters
@@ -45,72 +45,73 @@ class Trainer:
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
-    ) -> Standing:
+    ) -> TrainerState:
         """Train or resume a stage, and leave its best weights in the policy.
 
         If the model is `trained` already, its starting weights are a candidate too.
         """
-        update, team = Updater(self.policy, objective, stage, self.hardware), self.hardware.team
-        state = TrainingState(self.policy, objective, update.optimizer)
+        update = Updater(self.policy, objective, stage, self.hardware)
+        distributed = self.hardware.distributed
+        checkpoint = TrainingCheckpoint(self.policy, objective, update.optimizer)
         if stage.average:
-            state.average = [p.detach().clone() for p in trained_parameters(self.policy)]
+            checkpoint.average = [p.detach().clone() for p in trained_parameters(self.policy)]
         per_epoch = steps_per_epoch(len(self.examples), stage.batch_size)
-        check_shares(stage, len(self.examples), team.size)
+        check_shares(stage, len(self.examples), distributed.world_size)
         steps = min(stage.epochs * per_epoch, stage.max_steps or stage.epochs * per_epoch)
-        self._begin(stage, state, steps, trained)
-        standing, batches = state.standing, None
-        began = time.monotonic() - standing.seconds
+        self._begin(stage, checkpoint, steps, trained)
+        state, batches = checkpoint.state, None
+        began = time.monotonic() - state.seconds
 
-        with deferred_stop() as stop, track(stage.name, steps, standing.step) as advance:
-            for step in range(standing.step, steps):
+        with deferred_stop() as stop, track(stage.name, steps, state.step) as advance:
+            for step in range(state.step, steps):
                 # All randomness follows from (seed, step), which makes resuming exact.
                 epoch, place = divmod(step, per_epoch)
                 if batches is None or place == 0:
                     batches = epoch_batches(
                         len(self.examples), stage.batch_size, (*seed, 0, epoch), self.lengths
                     )
-                own, examples = (*seed, 1, step), [self.examples[i] for i in batches[place]]
+                step_seed, examples = (*seed, 1, step), [self.examples[i] for i in batches[place]]
                 micro_batch = stage.micro_batch or self._fitting(batches[place])
-                progress = Progress(step / max(steps - 1, 1), own, micro_batch, team, examples)
-                self.hardware.seed(
-                    int(np.random.SeedSequence(own).generate_state(team.size)[team.rank])
+                progress = Progress(
+                    step / max(steps - 1, 1), step_seed, micro_batch, distributed, examples
                 )
-                batch = self.policy.collate(team.share(examples))
+                seeds = np.random.SeedSequence(step_seed).generate_state(distributed.world_size)
+                self.hardware.seed(int(seeds[distributed.rank]))
+                batch = self.policy.collate(distributed.shard(examples))
                 record: dict[str, Any] = update(
                     batch, progress, learning_rate_at(stage, step, steps)
                 )
 
-                done = standing.step = step + 1
+                done = state.step = step + 1
                 if stage.average:
-                    state.update_average(1 / min(max(stage.average * steps, 1), done))
+                    checkpoint.update_average(1 / min(max(stage.average * steps, 1), done))
                 if done % (stage.validate_every or per_epoch) == 0 or done == steps:
-                    found = self._consider(stage, state, steps)
+                    found = self._consider(stage, checkpoint, steps)
                     record |= {
                         "validation": found.scores,
                         "text": (found.text or {}).get("outputs"),
                     }
-                standing.seconds = time.monotonic() - began
-                if team.rank == 0:
+                state.seconds = time.monotonic() - began
+                if distributed.rank == 0:
                     self.run.append_log({"stage": stage.name, "step": done, **record})
                     self.track(stage.name, done, record)
-                stopping = max(team.gather(stop.signal))
+                stopping = max(distributed.all_gather(stop.signal))
                 if done % stage.checkpoint_every == 0 or done == steps or stopping:
-                    self._save(stage, state)
+                    self._save(stage, checkpoint)
                 if stopping:
                     break
                 shown = "reward" if "reward" in record else "loss"
                 advance(1, f"{shown} {record[shown]:.2f}")
-            if stopping := max(
-                team.gather(stop.signal)
-            ):  # Also one that came during the last save.
-                say(f"{stage.name}: saved at step {standing.step}. Run the same line to go on.")
+            # Also a signal that came during the last save.
+            if stopping := max(distributed.all_gather(stop.signal)):
+                say(f"{stage.name}: saved at step {state.step}. Run the same line to go on.")
                 raise stopped_by(stopping)
-        if standing.best_step != steps:
+        if state.best_step != steps:
             last = self.run.weights_file(stage.name + LAST_WEIGHTS)
-            with state.averaged():
-                team.first(lambda: save_tensors(last, self.policy.state_dict()))
-        self.policy.load_state_dict(state.best_weights)
-        return standing
+            with checkpoint.averaged():
+                distributed.on_rank_zero(lambda: save_tensors(last, self.policy.state_dict()))
+        self.policy.load_state_dict(checkpoint.best_weights)
+        return state
 
     def _fitting(self, batch: Sequence[int]) -> int | None:
         """How many of its inputs go through at once. One may have dozens of references."""
@@ -118,72 +119,77 @@ class Trainer:
             return None
         return max(TOKENS_AT_ONCE // max(self.lengths[i] for i in batch), 1)
 
-    def _begin(self, stage: Stage, state: TrainingState, steps: int, trained: bool) -> None:
+    def _begin(
+        self, stage: Stage, checkpoint: TrainingCheckpoint, steps: int, trained: bool
+    ) -> None:
         run, resuming = self.run, self.run.checkpoint_file(stage.name).exists()
         if resuming:
             start = _copy_of(self.policy) if self.rescore and trained else None
-            state.restore(run.checkpoint_file(stage.name))
-            say(f"{stage.name}: resuming at step {state.standing.step} of {steps}")
+            checkpoint.restore(run.checkpoint_file(stage.name))
+            say(f"{stage.name}: resuming at step {checkpoint.state.step} of {steps}")
             if self.rescore:
-                self._rescore(stage, state, start)
+                self._rescore(stage, checkpoint, start)
         elif trained:
-            state.standing.start = self._consider(stage, state, steps).as_json()
+            checkpoint.state.start = self._consider(stage, checkpoint, steps).as_json()
 
         def rewind_log() -> None:
             if not resuming:  # Its checkpoint may have been deleted.
                 return run.drop_from_log(stage.name)
-            step = state.standing.step
+            step = checkpoint.state.step
             run.log_file.touch()
-            os.truncate(run.log_file, min(state.standing.log_bytes, run.log_file.stat().st_size))
+            os.truncate(run.log_file, min(checkpoint.state.log_bytes, run.log_file.stat().st_size))
             run.append_log({"stage": stage.name, "step": step, "resumed_at_step": step})
 
-        self.hardware.team.first(rewind_log)
-        self._save(stage, state)
+        self.hardware.distributed.on_rank_zero(rewind_log)
+        self._save(stage, checkpoint)
 
-    def _save(self, stage: Stage, state: TrainingState) -> None:
+    def _save(self, stage: Stage, checkpoint: TrainingCheckpoint) -> None:
         def save() -> None:
-            state.standing.log_bytes = self.run.log_file.stat().st_size
-            state.save(self.run.checkpoint_file(stage.name))
+            checkpoint.state.log_bytes = self.run.log_file.stat().st_size
+            checkpoint.save(self.run.checkpoint_file(stage.name))
 
-        self.hardware.team.first(save)
+        self.hardware.distributed.on_rank_zero(save)
 
-    def _consider(self, stage: Stage, state: TrainingState, steps: int) -> Scores:
+    def _consider(self, stage: Stage, checkpoint: TrainingCheckpoint, steps: int) -> Scores:
         """Validate, and keep the weights if they are the best so far."""
-        with state.averaged():
-            found, step = self.validate(), state.standing.step
-            better = self._offer(stage, state, found, step)
+        with checkpoint.averaged():
+            found, step = self.validate(), checkpoint.state.step
+            better = self._offer(stage, checkpoint, found, step)
         names = [name for name in stage.selection if name != LAST] or list(found.scores)[:1]
-        shown = ", ".join(f"{name} {found.scores[name]:.{1 + (name == LOSS)}f}" for name in names)
+        shown = ", ".join(f"{n} {found.scores[n]:.{2 if n == LOSS else 1}f}" for n in names)
         mark = " (best so far)" if better and LAST not in stage.selection else ""
         say(f"{stage.name}: step {step} of {steps}, validation {shown}{mark}")
         return found
 
-    def _offer(self, stage: Stage, state: TrainingState, found: Scores, step: int) -> bool:
+    def _offer(
+        self, stage: Stage, checkpoint: TrainingCheckpoint, found: Scores, step: int
+    ) -> bool:
         """The policy's weights. Where nothing tells two apart, the later ones are the better."""
-        standing = state.standing
+        state = checkpoint.state
         # The first process's, so that all keep the same weights.
-        score, others = self.hardware.team.gather(rank_of(found.scores, stage.selection))[0]
-        best = standing.best_score, standing.best_others, standing.best_step
-        if standing.best_score is not None and (score, others, step) < best:
+        rank = rank_of(found.scores, stage.selection)
+        score, others = self.hardware.distributed.all_gather(rank)[0]
+        best = state.best_score, state.best_others, state.best_step
+        if state.best_score is not None and (score, others, step) < best:
             return False
-        standing.best_score, standing.best_others, standing.best_step = score, others, step
-        state.best_weights = _copy_of(self.policy)
+        state.best_score, state.best_others, state.best_step = score, others, step
+        checkpoint.best_weights = _copy_of(self.policy)
         return True
 
-    def _rescore(self, stage: Stage, state: TrainingState, start: Weights | None) -> None:
+    def _rescore(self, stage: Stage, checkpoint: TrainingCheckpoint, start: Weights | None) -> None:
         """A user's function may have been corrected since, and with it the scale of its scores."""
-        standing, current = state.standing, _copy_of(self.policy)
-        kept = {standing.best_step: state.best_weights} if state.best_weights else {}
-        before, standing.best_score = standing.best_score, None
+        state, current = checkpoint.state, _copy_of(self.policy)
+        kept = {state.best_step: checkpoint.best_weights} if checkpoint.best_weights else {}
+        before, state.best_score = state.best_score, None
         for step, weights in (kept | ({0: start} if start else {})).items():
             self.policy.load_state_dict(weights)
-            self._offer(stage, state, found := self.validate(), step)
-            standing.start = found.as_json() if step == 0 else standing.start
+            self._offer(stage, checkpoint, found := self.validate(), step)
+            state.start = found.as_json() if step == 0 else state.start
         self.policy.load_state_dict(current)
-        if before is not None and not math.isclose(before, standing.best_score or 0, rel_tol=1e-3):
+        if before is not None and not math.isclose(before, state.best_score or 0, rel_tol=1e-3):
             say(
                 f"{stage.name}: its scores have changed, so the weights kept so far were scored "
-                f"again: {standing.best_score:.1f}, where they had {before:.1f}."
+                f"again: {state.best_score:.1f}, where they had {before:.1f}."
             )
 
 

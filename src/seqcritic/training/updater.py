@@ -21,9 +21,11 @@ class Updater:
     def __init__(self, policy: Any, objective: Objective, stage: Stage, hardware: Hardware) -> None:
         self.policy, self.objective, self.stage = policy, objective.to(hardware.device), stage
         self.hardware = hardware
-        self._owners = [trained_parameters(module) for module in (policy, objective)]
-        self._parameters = parameters = [p for own in self._owners for p in own]
-        hardware.team.copy_first(parameters)  # Processors may round the same random draws apart.
+        self._by_module = [trained_parameters(module) for module in (policy, objective)]
+        self._parameters = parameters = [p for group in self._by_module for p in group]
+        hardware.distributed.broadcast(
+            parameters
+        )  # Processors may round the same random draws apart.
         groups = [
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": stage.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
@@ -37,7 +39,7 @@ class Updater:
             sums = self._backward(batch, progress)
             loss, count = sums["loss"]
             # Apart, so that a baseline's own gradient does not shrink the generator's.
-            norm, _ = (self._average_and_clip(own, count) for own in self._owners)
+            norm, _ = (self._average_and_clip(weights, count) for weights in self._by_module)
             if not math.isfinite(loss + norm):
                 raise InputError(
                     f"{self.stage.name}: the loss or its gradient is no longer finite. The last "
@@ -51,7 +53,7 @@ class Updater:
         return {"grad_norm": norm, "learning_rate": learning_rate, **means}
 
     def _backward(self, batch: Batch, progress: Progress) -> dict[str, Any]:
-        """Leave the whole team's summed gradients, and return its statistics and loss."""
+        """Leave all processes' summed gradients, and return its statistics and loss."""
         self.optimizer.zero_grad()
         pairs = []
         with self.hardware.autocast():
@@ -60,14 +62,14 @@ class Updater:
                     chunk.loss.backward()
                 pairs += [("loss", (chunk.loss.item(), chunk.count)), *chunk.statistics.items()]
 
-        team, parameters = self.hardware.team, self._parameters
-        everyone = team.gather((pairs, [p.grad is not None for p in parameters]))
+        distributed, parameters = self.hardware.distributed, self._parameters
+        everyone = distributed.all_gather((pairs, [p.grad is not None for p in parameters]))
         for parameter, *used in zip(parameters, *(used for _, used in everyone), strict=True):
             if parameter.grad is None and any(used):
                 parameter.grad = torch.zeros_like(parameter)
-        team.add_up(p.grad for p in parameters if p.grad is not None)
+        distributed.all_reduce(p.grad for p in parameters if p.grad is not None)
         sums: dict[str, Any] = defaultdict(lambda: np.zeros(2))
-        for name, pair in (pair for own, _ in everyone for pair in own):
+        for name, pair in (pair for theirs, _ in everyone for pair in theirs):
             sums[name] += pair
         return sums
 

@@ -10,8 +10,8 @@ from seqcritic.data.batches import Batch
 from seqcritic.data.inputs import InputStore
 from seqcritic.formats.example import Example
 from seqcritic.models.network import Scored
-from seqcritic.models.policy import Forced
-from seqcritic.models.pretrained.checking import own_logits
+from seqcritic.models.policy import DecoderOutput
+from seqcritic.models.pretrained.checking import original_logits
 from seqcritic.models.pretrained.tokenizer import HubTokenizer
 
 
@@ -50,7 +50,7 @@ class Pretrained(Scored):
 
     def plain_logits(self, example: Example, tokens: Sequence[int]) -> Tensor:
         """[tokens, vocabulary], by the model's own forward pass alone."""
-        return own_logits(self.model, self.tokenizer, example, tokens)
+        return original_logits(self.model, self.tokenizer, example, tokens)
 
     def _inputs(self, examples: Sequence[Example]) -> tuple[list[list[int]], dict[str, Tensor]]:
         if self.features:
@@ -72,10 +72,10 @@ class Pretrained(Scored):
             module(**inputs)
         return found[0]
 
-    def _forced(self, hidden: Tensor, at: Tensor) -> Forced:
+    def _forced(self, hidden: Tensor, at: Tensor) -> DecoderOutput:
         head = output_layer(self.model)
         bias = getattr(self.model, "final_logits_bias", None)  # BART and Marian keep it apart.
-        return Forced(hidden, at, head.weight, head.bias if bias is None else bias[0])
+        return DecoderOutput(hidden, at, head.weight, head.bias if bias is None else bias[0])
 
     def _logits(self, hidden: Tensor) -> Tensor:
         return self._forced(hidden, torch.empty(0)).logits()
@@ -89,11 +89,11 @@ def _leave_out_unstored(
 
 
 def _keep_unstored(policy: Pretrained, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    own = policy.model.state_dict(prefix="model.", keep_vars=True)
+    current = policy.model.state_dict(prefix="model.", keep_vars=True)
     # A weight that is tied to a stored one must get the same values, and not its old ones.
-    given = {id(t): weights[prefix + n] for n, t in own.items() if prefix + n in weights}
-    for name in policy._unstored & own.keys():
-        weights.setdefault(prefix + name, given.get(id(own[name]), own[name]))
+    given = {id(t): weights[prefix + n] for n, t in current.items() if prefix + n in weights}
+    for name in policy._unstored & current.keys():
+        weights.setdefault(prefix + name, given.get(id(current[name]), current[name]))
 
 
 def output_layer(model: Any) -> Any:

@@ -20,7 +20,7 @@ from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
 from seqcritic.models.layers import attend, step_dtype
 from seqcritic.models.packing import Grid, Pool, PrefixTree, fill
-from seqcritic.models.policy import Forced
+from seqcritic.models.policy import DecoderOutput
 from seqcritic.models.pretrained.base import Pretrained
 
 ATTENTION = "seqcritic"
@@ -51,7 +51,7 @@ class State:
 class Causal(Pretrained):
     def encode(self, batch: Batch) -> Prompts:
         ids, photos = self._inputs(batch.examples)
-        prompts = Sequences.of([[own] for own in ids], batch.device)
+        prompts = Sequences.of([[piece] for piece in ids], batch.device)
         inputs, slots = prompts.tokens.shape
         # The ids that stand for a photo are the same for every photo.
         alike = takewhile(lambda column: len(set(column)) == 1, zip(*ids, strict=False))
@@ -63,9 +63,9 @@ class Causal(Pretrained):
 
         kept: dict[int, Tensor] = {}
 
-        def remember(layer: int, own: Tensor) -> Tensor:
-            kept.setdefault(layer, own)  # Gradient checkpointing comes by a second time.
-            return own
+        def remember(layer: int, piece: Tensor) -> Tensor:
+            kept.setdefault(layer, piece)  # Gradient checkpointing comes by a second time.
+            return piece
 
         packing = _Packing(
             lambda flat: flat.index_select(0, rows.flatten()).unflatten(0, (inputs, slots)),
@@ -83,19 +83,19 @@ class Causal(Pretrained):
         first, weight = encoded.keys_values[0], next(self.parameters())
         shape = len(encoded.keys_values), *first.shape[:3], first.size(3) + width * max_length
         cache = first.new_empty(*shape, first.size(4), dtype=step_dtype(first, weight))
-        for layer, own in encoded.keys_values.items():
-            cache[layer, ..., : own.size(3), :] = own.detach()
-        owners = torch.arange(first.size(1), device=first.device)
+        for layer, prompt in encoded.keys_values.items():
+            cache[layer, ..., : prompt.size(3), :] = prompt.detach()
+        batch_index = torch.arange(first.size(1), device=first.device)
         return State(
-            Pool(cache, owners, encoded.mask().to(cache)), encoded.lengths - 1, encoded.last
+            Pool(cache, batch_index, encoded.mask().to(cache)), encoded.lengths - 1, encoded.last
         )
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
         grid, pool = state.pool.grown()
         cache = pool.in_use
 
-        def remember(layer: int, own: Tensor) -> Tensor:
-            cache[layer, ..., -grid.columns :, :] = own
+        def remember(layer: int, new: Tensor) -> Tensor:
+            cache[layer, ..., -grid.columns :, :] = new
             return cache[layer]
 
         packing = _Packing(grid.spread, grid.gather, grid.spread(pool.mask), remember)
@@ -108,21 +108,21 @@ class Causal(Pretrained):
         pool, _ = state.pool.select(rows)
         return replace(state, pool=pool, positions=state.positions[rows], first=first)
 
-    def teacher_force(self, encoded: Prompts, sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: Prompts, sequences: Sequences) -> DecoderOutput:
         longest = encoded.lengths.new_zeros(len(encoded.examples))
-        longest.scatter_reduce_(0, sequences.owners, sequences.lengths, "amax")
+        longest.scatter_reduce_(0, sequences.batch_index, sequences.lengths, "amax")
         self._check_room(encoded, longest.tolist())
         tree = PrefixTree.of(sequences, self.tokenizer.bos)
-        grid, before = Grid(tree.owners, len(longest), columns_by=8), encoded.mask()
-        mask = torch.cat([before[tree.owners], tree.mask(grid, before)], 1)
+        grid, before = Grid(tree.batch_index, len(longest), columns_by=8), encoded.mask()
+        mask = torch.cat([before[tree.batch_index], tree.mask(grid, before)], 1)
         packing = _Packing(
             grid.spread,
             grid.gather,
             grid.spread(mask),
-            lambda layer, own: torch.cat([encoded.keys_values[layer], own], 3),
+            lambda layer, new: torch.cat([encoded.keys_values[layer], new], 3),
         )
-        tokens = torch.where(tree.positions == 0, encoded.last[tree.owners], tree.tokens)
-        positions = encoded.lengths[tree.owners] - 1 + tree.positions
+        tokens = torch.where(tree.positions == 0, encoded.last[tree.batch_index], tree.tokens)
+        positions = encoded.lengths[tree.batch_index] - 1 + tree.positions
         return self._forced(self._run(fill(tokens), fill(positions), packing), tree.at)
 
     def _check_room(self, encoded: Prompts, outputs: Sequence[int]) -> None:
@@ -152,8 +152,8 @@ class _Packing:
     def __call__(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """All are [tokens, heads, ·]. Heads that share keys become further columns."""
         heads, group = keys.size(1), queries.size(1) // keys.size(1)
-        own = self.spread(torch.stack([keys.to(values.dtype), values], 1)).permute(2, 0, 3, 1, 4)
-        known = self.remember(layer, own)
+        new = self.spread(torch.stack([keys.to(values.dtype), values], 1)).permute(2, 0, 3, 1, 4)
+        known = self.remember(layer, new)
         if group not in self._masks:
             self._masks[group] = self.mask.to(known.dtype).repeat_interleave(group, 1)[:, None]
         asking = self.spread(queries.to(known.dtype)).unflatten(2, (heads, group)).transpose(2, 3)

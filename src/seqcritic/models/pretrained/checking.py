@@ -23,7 +23,7 @@ SOURCES = ("A dog runs.", "Two cats sleep on a red bed.")  # Unequal, so that on
 ANSWER = "The dog sees a small cat."
 
 
-def own_logits(
+def original_logits(
     model: Any, tokenizer: HubTokenizer, example: Example, tokens: Sequence[int]
 ) -> Tensor:
     """[tokens, vocabulary], by the model's own forward pass on all that its processor gives."""
@@ -48,7 +48,7 @@ def comparing(model: Any, tokenizer: HubTokenizer) -> Iterator[Callable[[Policy]
     with tempfile.TemporaryDirectory() as folder:
         examples = _probes(tokenizer, Path(folder))
         with _running(tokenizer, "it fails on a plain input"):
-            theirs = torch.stack([own_logits(model, tokenizer, e, tokens) for e in examples])
+            theirs = torch.stack([original_logits(model, tokenizer, e, tokens) for e in examples])
 
         def check(policy: Policy) -> None:
             with _running(tokenizer, "it does not run on packed tokens"):

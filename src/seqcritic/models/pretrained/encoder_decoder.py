@@ -11,7 +11,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from seqcritic.data.batches import Batch, Sequences
 from seqcritic.formats.example import Example
 from seqcritic.models.packing import fill
-from seqcritic.models.policy import Forced
+from seqcritic.models.policy import DecoderOutput
 from seqcritic.models.pretrained.base import Pretrained, vision_tower
 
 FEWEST_ROWS, MOST_GROUPS = 16, 3  # Each group reads all the weights again.
@@ -31,7 +31,7 @@ class Encoded:
 @dataclass(frozen=True)
 class State:
     encoded: Encoded
-    owners: Tensor  # [rows]
+    batch_index: Tensor  # [rows]
     cache: Any = None  # Until the first step.
 
 
@@ -40,7 +40,7 @@ class EncoderDecoder(Pretrained):
         ids, photos = self._inputs(batch.examples)
         if photos:
             return Encoded(batch.examples[0], vision_tower(self.model)(**photos)[0], None)
-        sources = Sequences.of([[own] for own in ids], batch.device)
+        sources = Sequences.of([[source] for source in ids], batch.device)
         mask = None if sources.mask.all() else sources.mask.long()
         states = self.model.get_encoder()(input_ids=sources.tokens, attention_mask=mask)[0]
         return Encoded(batch.examples[0], states, mask)
@@ -59,25 +59,27 @@ class EncoderDecoder(Pretrained):
         return self._logits(hidden[:, -1]), state
 
     def select(self, state: State, rows: Tensor) -> State:
-        if torch.equal(rows, torch.arange(len(state.owners), device=rows.device)):
+        if torch.equal(rows, torch.arange(len(state.batch_index), device=rows.device)):
             return state
         if state.cache is not None:
             state.cache.self_attention_cache.reorder_cache(rows)
-        if torch.equal(owners := state.owners[rows], state.owners):  # As in most beam steps.
+        if torch.equal(
+            batch_index := state.batch_index[rows], state.batch_index
+        ):  # As in most beam steps.
             return state
         if state.cache is not None:
             state.cache.cross_attention_cache.reorder_cache(rows)
-        return State(state.encoded[rows], owners, state.cache)
+        return State(state.encoded[rows], batch_index, state.cache)
 
-    def teacher_force(self, encoded: Encoded, sequences: Sequences) -> Forced:
+    def teacher_force(self, encoded: Encoded, sequences: Sequences) -> DecoderOutput:
         self.tokenizer.check_room(encoded.example, 0, int(sequences.lengths.max()))
         # Rows of about one length go together. Padding comes last, where no real token looks.
         groups = min(len(sequences) // FEWEST_ROWS, MOST_GROUPS) if sequences.tokens.is_cpu else 1
         order, parts = sequences.lengths.argsort(stable=True), []
-        for rows in (sequences[own] for own in order.chunk(max(groups, 1))):
+        for rows in (sequences[chunk] for chunk in order.chunk(max(groups, 1))):
             time = int(rows.lengths[-1])
-            fed = torch.cat([self._start(rows.owners), rows.tokens[:, : time - 1]], 1)
-            decoder, inputs = self._call(encoded[rows.owners], fed)
+            fed = torch.cat([self._start(rows.batch_index), rows.tokens[:, : time - 1]], 1)
+            decoder, inputs = self._call(encoded[rows.batch_index], fed)
             hidden = self._hidden(decoder, **inputs, use_cache=False)[:, -time:]
             parts.append(hidden[rows.mask[:, :time]])
         real = sequences.mask[order]

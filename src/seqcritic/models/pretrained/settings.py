@@ -68,10 +68,10 @@ class PretrainedModel(Settings):
             Family.CAPTIONER: {},
             Family.VISION_CHAT: {"prompt": PHOTO_PROMPT, "chat": True, "system": None},
         }
-        own = keys[family] | ({"tiles": False} if has_tiles else {})
-        own |= dict.fromkeys(LANGUAGES if has_languages else ())
+        read = keys[family] | ({"tiles": False} if has_tiles else {})
+        read |= dict.fromkeys(LANGUAGES if has_languages else ())
         among = ["prompt", "chat", "system", "max_input", "tiles", *LANGUAGES]
-        fitted = self.changed(**self.only_for(self.name, own, among))
+        fitted = self.changed(**self.only_for(self.name, read, among))
         fitted._check(family, has_template)
         return fitted
 

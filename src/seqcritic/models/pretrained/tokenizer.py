@@ -11,7 +11,7 @@ import torch
 
 from seqcritic.errors import InputError, some
 from seqcritic.formats.example import Example, Turn
-from seqcritic.formats.photos import open_photo
+from seqcritic.io.images import open_photo
 from seqcritic.models.hub import HubModel, prepare_photos
 from seqcritic.models.pretrained.settings import LANGUAGES, SOURCE, Family, PretrainedModel
 from seqcritic.runs.folder import RunFolder
@@ -104,7 +104,7 @@ class HubTokenizer:
             return [], found
         ids, real = found.pop("input_ids"), found.pop("attention_mask").bool()
         tensors = {key: value for key, value in found.items() if "token_type" not in key}
-        return [row[own].tolist() for row, own in zip(ids, real, strict=True)], tensors
+        return [row[mask].tolist() for row, mask in zip(ids, real, strict=True)], tensors
 
     def whole_inputs(self, example: Example) -> dict[str, Any]:
         """As transformers itself would give them to the model."""
@@ -160,16 +160,16 @@ class HubTokenizer:
 
     def _with_languages(self, source: str, target: str) -> list[int]:
         """The tokens that every output is given first."""
-        own, special = self.tokenizer, set(self.tokenizer.all_special_tokens)
-        codes = list(getattr(own, "lang_code_to_id", ())) or sorted(
-            token for token in {*special, *own.get_added_vocab()} if token[0].isalpha()
+        tokenizer, special = self.tokenizer, set(self.tokenizer.all_special_tokens)
+        codes = list(getattr(tokenizer, "lang_code_to_id", ())) or sorted(
+            token for token in {*special, *tokenizer.get_added_vocab()} if token[0].isalpha()
         )
         for key, code in zip(LANGUAGES, (source, target), strict=True):
             if code not in codes:
                 close = get_close_matches(code, codes, 3, 0.3) or codes[:3]
                 raise InputError(f"model.{key}: the model has no {code!r}. Try {some(close)}.")
-        own.src_lang, own.tgt_lang = source, target
-        marks = own(text_target="")["input_ids"]
+        tokenizer.src_lang, tokenizer.tgt_lang = source, target
+        marks = tokenizer(text_target="")["input_ids"]
         (language,) = (token for token in marks if token not in self.ends)
         # The first mBART ends a target with its language, and starts decoding from that.
         return [language] if marks[-1] == language else [self.start[0], language]
@@ -177,7 +177,7 @@ class HubTokenizer:
     def _message(self, role: str, text: str) -> dict[str, Any]:
         if self.processor is None:
             return {"role": role, "content": text}
-        photo = [{"type": "image"}] * (role == "user")
+        photo = [{"type": "image"}] if role == "user" else []
         return {"role": role, "content": [*photo, {"type": "text", "text": text}]}
 
     def _ids(self, text: str) -> list[int]:
@@ -235,8 +235,8 @@ def _positions(config: Any) -> int | None:
     keys = ("max_position_embeddings", "sliding_window", "attention_chunk_size")
     limits = [getattr(config, key, None) for key in keys]
     rope = getattr(config, "rope_parameters", None) or {}
-    for own in (rope, *rope.values()):  # Some have one for each kind of layer.
-        if isinstance(own, dict) and own.get("rope_type") == "longrope":
+    for parameters in (rope, *rope.values()):  # Some have one for each kind of layer.
+        if isinstance(parameters, dict) and parameters.get("rope_type") == "longrope":
             key = "original_max_position_embeddings"
-            limits += [own.get(key), getattr(config, key, None)]
+            limits += [parameters.get(key), getattr(config, key, None)]
     return min(filter(None, limits), default=None)
