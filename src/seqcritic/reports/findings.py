@@ -59,7 +59,9 @@ def _signs(start: dict[str, Any], end: dict[str, Any], mix: dict[str, float]) ->
         yield f"they average {new['length']:.1f} words {was('length', '{:.1f}')}"
     for name, score in end["scores"].items():
         before = start["scores"][name]
-        if name not in (*mix, LOSS) and sign_of(name) * (before - score) > 0.05 * abs(before):
+        if name not in (*mix, LOSS) and sign_of(name) * (before - score) > max(
+            0.05 * abs(before), 0.1
+        ):
             yield f"{name} {'fell' if score < before else 'rose'} from {before:.1f} to {score:.1f}"
 
 
