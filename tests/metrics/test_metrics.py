@@ -13,6 +13,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 import seqcritic
 from seqcritic.formats.example import Example
+from seqcritic.metrics.registry import METRICS, for_statistics
+from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.sentences import Sentences
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 from seqcritic.rewards.base import Output
@@ -121,3 +123,16 @@ def test_a_large_corpus_gives_the_same_rewards_batch_by_batch(monkeypatch):
     whole = reward(outputs, asked)
     monkeypatch.setattr("seqcritic.rewards.metric.MOST_PREPARED", 0)
     assert reward(outputs, asked).tolist() == whole.tolist()
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, s in METRICS.items() if not s.needs_input and s.outputs == "text"]
+)
+def test_stored_statistics_give_the_score_without_the_references(name):
+    outputs = ["a dog runs on the grass", "two men talk", "a red car"]
+    refs = [["a dog runs on the wet grass"], ["two men are talking", "men talk"], ["a car"]]
+    scorer = Scorer([Example(n, "", tuple(r)) for n, r in enumerate(refs)], [name])
+    statistics, expected = scorer.statistics(outputs)[name], scorer(outputs)
+    metric = for_statistics(name)
+    assert 100 * metric.score(statistics.sum(0)) == pytest.approx(expected.scores[name])
+    assert 100 * metric.item_scores(statistics) == pytest.approx(expected.per_item[name])

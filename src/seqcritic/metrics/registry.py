@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from seqcritic.metrics.base import Metric, References
 
 METRICS = {
-    "cider-d": MetricSpec("seqcritic.metrics.cider:CiderD", options=("frequencies",)),
+    "cider-d": MetricSpec(
+        "seqcritic.metrics.cider:CiderD", options=("frequencies",), is_ratio=True
+    ),
     **{
         f"bleu-{n}": MetricSpec("seqcritic.metrics.bleu:Bleu", {"order": n}, fewest_words=n)
         for n in (1, 2, 3, 4)
@@ -35,13 +37,21 @@ METRICS = {
         options=("image_text_model",),
         needs_references=False,
         needs_input="photos",
+        is_ratio=True,
     ),
     "quality": MetricSpec(
-        "seqcritic.rewards.estimator:Quality", needs_references=False, needs_input="any"
+        "seqcritic.rewards.estimator:Quality",
+        needs_references=False,
+        needs_input="any",
+        is_ratio=True,
     ),
 }
 CUSTOM = MetricSpec(
-    "seqcritic.rewards.custom:CustomMetric", needs_references=False, outputs="any", is_custom=True
+    "seqcritic.rewards.custom:CustomMetric",
+    needs_references=False,
+    outputs="any",
+    is_ratio=True,
+    is_custom=True,
 )
 # What is reported unless others are named.
 CAPTION_METRICS = ("cider-d", "bleu-1", "bleu-2", "bleu-3", "bleu-4", "rouge-l")
@@ -127,3 +137,12 @@ def build(
     if spec.needs_references and not (references.starts[1:] > references.starts[:-1]).all():
         raise InputError(f"{name} needs a reference for every output. Give them with --refs.")
     return spec.metric_class.build(MetricContext(name, references, examples, options))
+
+
+def for_statistics(name: str) -> "Metric":
+    """One whose `score` and `item_scores` read stored statistics. It loads no model or data."""
+    from seqcritic.metrics.base import Metric, References
+
+    if spec_of(name).is_ratio:
+        return Metric()
+    return build(name, References([]), [], MetricOptions())
