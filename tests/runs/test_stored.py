@@ -75,6 +75,6 @@ def test_nothing_in_a_run_is_a_pickle(run):
     for path in filter(Path.is_file, run.rglob("*.*")):
         if path.suffix == ".npz":
             with zipfile.ZipFile(path) as archive:
-                assert all(b"'<i8'" in archive.read(name)[:64] for name in archive.namelist())
+                assert not any(b"'|O'" in archive.read(name)[:64] for name in archive.namelist())
         elif path.suffix != ".safetensors":
             path.read_text("utf-8")

@@ -66,6 +66,6 @@ def train(
     )
     job = plan(request, origin, custom)
     with job.started(), job.hardware.fork_rng():
-        train_stages(job)
+        train_stages(job, lambda: report(run.path))
         job.hardware.distributed.on_rank_zero(lambda: report(run.path))
     return run.results()

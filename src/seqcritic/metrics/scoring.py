@@ -26,6 +26,8 @@ class Scores:
     per_item: dict[str, Floats] = field(repr=False)
     notes: list[str]  # What a reader of these scores must know.
     text: dict[str, Any] | None = None  # Measures of the text itself, if they were taken.
+    # [items, k] for each metric. They add up, so any resample of the items can be scored.
+    statistics: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:
         scores = {name: None if math.isnan(value) else value for name, value in self.scores.items()}
@@ -66,9 +68,9 @@ class Scorer:
         return {name: metric.statistics(texts, items) for name, metric in self.metrics.items()}
 
     def __call__(self, outputs: Sequence[str], complete: Sequence[bool] = ()) -> Scores:
-        scores, per_item = {}, {}
-        for name, statistics in self.statistics(outputs, complete).items():
+        scores, per_item, tables = {}, {}, self.statistics(outputs, complete)
+        for name, statistics in tables.items():
             scale = 100 if self.metrics[name].is_defined else math.nan
             scores[name] = scale * float(self.metrics[name].score(statistics.sum(0)))
             per_item[name] = scale * self.metrics[name].item_scores(statistics)
-        return Scores(self.items, scores, self.signature, per_item, self.notes)
+        return Scores(self.items, scores, self.signature, per_item, self.notes, statistics=tables)

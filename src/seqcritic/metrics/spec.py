@@ -25,9 +25,7 @@ class MetricSpec:
     outputs: Literal["text", "trees", "any"] = "text"
     higher_is_better: bool = True
     fewest_words: int = 1  # Against shorter references, it scores every output 0.
-    is_ratio: bool = (
-        False  # Of its two statistics: stored ones are scored without building it.
-    )
+    is_ratio: bool = False  # Of its two statistics: stored ones are scored without building it.
     is_custom: bool = False  # A user's function, which may read anything in its batch.
 
     @property

@@ -1,7 +1,7 @@
 """The run folder: where each part lives, and how it is read and written."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ from seqcritic.io.writing import PARTIAL, replacing, write_json, write_text, wri
 from seqcritic.runs.manifest import Manifest
 from seqcritic.runs.migrations import FORMAT, migrated
 
-LAST = "@last"  # After a stage's name: its last weights, in the place of the chosen ones.
+# After a stage's name, in the place of its chosen weights.
+LAST = "@last"  # Its last ones. They are scored if the stage kept its starting ones.
+START = "@start"  # Its starting ones. They are scored if they are trained, and no stage's.
 
 
 class RunFolder:
@@ -43,7 +45,15 @@ class RunFolder:
         return self.path / "stages" / stage / "checkpoint.safetensors"
 
     def outputs_file(self, stage: str, split: str, suffix: str = ".json") -> Path:
-        return self.path / "stages" / stage / f"{split}{suffix}"
+        name, at, weights = stage.partition("@")
+        return self.path / "stages" / name / f"{split}{at}{weights}{suffix}"
+
+    def statistics_file(self, stage: str, split: str) -> Path:
+        return self.outputs_file(stage, split, ".npz")
+
+    def before_file(self, stage: str) -> Path:
+        """The scores of its starting weights, which it needs until it has a result."""
+        return self.path / "stages" / stage / "before.json"
 
     def files(self) -> list[Path]:
         """What the run is made of, which no other command may overwrite."""
@@ -132,6 +142,18 @@ class RunFolder:
         """Of a finished stage. Whatever they are called, a row opens with its id and its text."""
         rows = self.read(self.outputs_file(stage, split))
         return {key: text for key, text, *_ in map(dict.values, rows)}
+
+    def statistics(self, stage: str, split: str = "validation") -> dict[str, NDArray[np.float64]]:
+        """[items, k] for each metric, in the order of `outputs`. Format 3 stored none."""
+        if not (file := self.statistics_file(stage, split)).exists():
+            return {}
+        with self.whole(file), np.load(file, allow_pickle=False) as arrays:
+            return {name: arrays[f"arr_{n}"] for n, name in enumerate(arrays["names"].tolist())}
+
+    def write_statistics(self, stage: str, split: str, tables: Mapping[str, ArrayLike]) -> None:
+        """By number, since a metric's name may be no name for a file in an archive."""
+        with replacing(self.statistics_file(stage, split)) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, *tables.values(), names=list(tables))
 
     def gallery(self) -> list[dict[str, Any]]:
         return self.read(self.gallery_file)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import places_by_row
@@ -12,7 +12,7 @@ from seqcritic.formats.outputs import write_rows
 from seqcritic.inference.checkpoint import Checkpoint
 from seqcritic.inference.estimator import fit_estimator, load_estimator
 from seqcritic.inference.evaluation import Evaluation, mbr_options, training_text
-from seqcritic.io.writing import write_text
+from seqcritic.io.writing import write_json, write_text
 from seqcritic.metrics.scoring import Scores
 from seqcritic.metrics.selection import LOSS, RATING
 from seqcritic.models.policy import frozen_copy
@@ -21,7 +21,7 @@ from seqcritic.objectives.stage import Context, Stage
 from seqcritic.progress import say
 from seqcritic.rewards.custom import arguments_of
 from seqcritic.rewards.estimator import Estimator
-from seqcritic.runs.folder import LAST, RunFolder
+from seqcritic.runs.folder import LAST, START, RunFolder
 from seqcritic.runs.migrations import FORMAT
 from seqcritic.runs.tensors import save_tensors
 from seqcritic.search.outputs import Candidate, decode
@@ -34,7 +34,8 @@ from seqcritic.training.trainer import Trainer
 Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name.
 
 
-def train_stages(job: Job) -> None:
+def train_stages(job: Job, report: Callable[[], object] | None = None) -> None:
+    """`report` writes the run's page."""
     run, distributed, previous = job.run, job.hardware.distributed, job.origin
     work, finished = _StageRunner(job), run.results()
     with tracking(job.recipe.general.trackers if distributed.rank == 0 else (), run) as log:
@@ -53,9 +54,8 @@ def train_stages(job: Job) -> None:
                 trained = previous is not None or job.recipe.model.is_trained
                 result = work.train(stage, number, trained, log)
                 distributed.on_rank_zero(partial(run.add_result, stage.name, result))
-            distributed.on_rank_zero(
-                partial(run.checkpoint_file(stage.name).unlink, missing_ok=True)
-            )
+            for file in (run.checkpoint_file(stage.name), run.before_file(stage.name)):
+                distributed.on_rank_zero(partial(file.unlink, missing_ok=True))
             previous = Checkpoint(run, stage.name)
 
 
@@ -66,6 +66,15 @@ def _check_unfinished(run: RunFolder, stage: str) -> None:
             f"{run.weights_file(stage)} is there, and {run.results_file.name} does not list its "
             "stage. Copy the run's folder again, or delete that file to train the stage anew."
         )
+
+
+class _Scored(NamedTuple):
+    outputs: list[Candidate]
+    scores: Scores
+
+
+def _as_json(splits: dict[str, _Scored]) -> dict[str, Any]:
+    return {"splits": {name: found.scores.as_json() for name, found in splits.items()}}
 
 
 class _StageRunner:
@@ -94,6 +103,7 @@ class _StageRunner:
         job, policy, context = self.job, self.policy, self._context()
         self._extras, scored = {}, self._scorer(stage)
         objective, examples = stage.build(context), stage.examples(context)
+        start = self._score_start(stage, scored) if trained and number == 0 else None
         trainer = Trainer(
             self.run,
             policy,
@@ -103,6 +113,7 @@ class _StageRunner:
             lengths=job.fitted.lengths if examples is job.fitted.examples else None,
             track=log,
             rescore=bool(job.metric_options.functions) or job.manifest.first_format != FORMAT,
+            start=start,
         )
         state = trainer.fit(stage, objective, (self.recipe.general.seed, number), trained)
         if state.best_step == 0:
@@ -113,7 +124,7 @@ class _StageRunner:
         self.distributed.on_rank_zero(
             lambda: save_tensors(self.run.weights_file(stage.name), policy.state_dict())
         )
-        return {
+        result = {
             "objective": stage.objective,
             "steps": state.step,
             "chosen_step": state.best_step,
@@ -124,8 +135,9 @@ class _StageRunner:
             "precision": job.hardware.precision,
             "scoring": policy.scoring,
             **self._extras,
-            **self._scored_splits(stage, scored),
+            **self._scored_choice(stage, scored),
         }
+        return result | (self._scored_last(stage, scored) if state.best_step == 0 else {})
 
     def rescored(
         self, stage: Stage, result: dict[str, Any], previous: Checkpoint | None
@@ -142,8 +154,12 @@ class _StageRunner:
         self.load(previous)
         scored = self._scorer(stage)
         start = result["start"] and scored("validation", self._outputs("validation")).as_json()
+        result = result | {"start": start}
+        if "before" in result:
+            result["before"] = _as_json(self._scored_splits(stage.name + START, scored))
         self.load(Checkpoint(self.run, stage.name))
-        return result | {"start": start} | self._scored_splits(stage, scored)
+        result |= self._scored_choice(stage, scored)
+        return result | (self._scored_last(stage, scored) if "last" in result else {})
 
     def _changed_functions(self, stage: Stage, result: dict[str, Any]) -> list[str]:
         """By their arguments, and by what they make of the stage's stored outputs."""
@@ -187,18 +203,45 @@ class _StageRunner:
 
         return scored
 
-    def _scored_splits(self, stage: Stage, scored: Scorer) -> dict[str, Any]:
-        """The policy's outputs are written, and their scores become part of a result."""
-        found: dict[str, Any] = {"splits": {}}
-        for name in self.evaluations:
-            outputs = self._outputs(name)
-            texts = [output.text for output in outputs]
-            self.distributed.on_rank_zero(partial(self._write_outputs, stage.name, name, texts))
-            found["splits"][name] = scored(name, outputs).as_json()
-            if name == "validation" and (functions := self.job.metric_options.functions):
-                found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
-                found["cut_off"] = [n for n, output in enumerate(outputs) if not output.ended]
+    def _score_start(self, stage: Stage, scored: Scorer) -> Scores | None:
+        """Trained weights that no stage of this run has scored. A resumed stage has done so."""
+        run, file = self.run, self.run.before_file(stage.name)
+
+        def stored() -> Any:
+            resuming = file.exists() and run.checkpoint_file(stage.name).exists()
+            return run.read(file) if resuming and not self.job.metric_options.functions else None
+
+        if before := self.distributed.on_rank_zero(stored):
+            self._extras["before"] = before
+            return None
+        splits = self._scored_splits(stage.name + START, scored)
+        self._extras["before"] = _as_json(splits)
+        self.distributed.on_rank_zero(partial(write_json, file, self._extras["before"]))
+        return splits["validation"].scores
+
+    def _scored_choice(self, stage: Stage, scored: Scorer) -> dict[str, Any]:
+        """The policy has the stage's chosen weights."""
+        splits = self._scored_splits(stage.name, scored)
+        found = _as_json(splits)
+        if functions := self.job.metric_options.functions:
+            outputs = splits["validation"].outputs
+            found["functions"] = {key: arguments_of(each) for key, each in functions.items()}
+            found["cut_off"] = [n for n, output in enumerate(outputs) if not output.ended]
         return found
+
+    def _scored_last(self, stage: Stage, scored: Scorer) -> dict[str, Any]:
+        """What a stage that kept its starting weights really scored."""
+        self.policy.load_state_dict(Checkpoint(self.run, stage.name, last=True).weights())
+        return {"last": _as_json(self._scored_splits(stage.name + LAST, scored))}
+
+    def _scored_splits(self, name: str, scored: Scorer) -> dict[str, _Scored]:
+        """The policy's outputs and their statistics are written under `name`."""
+        splits = {}
+        for split in self.evaluations:
+            outputs = self._outputs(split)
+            splits[split] = found = _Scored(outputs, scored(split, outputs))
+            self.distributed.on_rank_zero(partial(self._write, name, split, found))
+        return splits
 
     def _context(self) -> Context:
         job = self.job
@@ -237,9 +280,11 @@ class _StageRunner:
         estimator.features.prepare(job.ratings.train)
         return estimator
 
-    def _write_outputs(self, stage: str, split: str, texts: Sequence[str]) -> None:
+    def _write(self, stage: str, split: str, found: _Scored) -> None:
         """As rows with ids, for the report, and in the form that the task's scorers read."""
         task, examples = self.recipe.task, self.job.dataset.splits[split]
+        texts = [output.text for output in found.outputs]
+        self.run.write_statistics(stage, split, found.scores.statistics)
         write_rows(self.run.outputs_file(stage, split), task.rows(examples, texts))
         # Line for line with the data, whose rows may repeat a source.
         if not task.inputs.has_names:

@@ -42,6 +42,7 @@ class Trainer:
     lengths: Sequence[int] | None  # Of the examples, to batch by.
     track: Log
     rescore: bool = False  # On resuming, in case `validate` is no longer what it was.
+    start: Scores | None = None  # What `validate` gives for the starting weights, if it is known.
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
@@ -130,7 +131,7 @@ class Trainer:
             if self.rescore:
                 self._rescore(stage, checkpoint, start)
         elif trained:
-            checkpoint.state.start = self._consider(stage, checkpoint, steps).as_json()
+            checkpoint.state.start = self._consider(stage, checkpoint, steps, self.start).as_json()
 
         def rewind_log() -> None:
             if not resuming:  # Its checkpoint may have been deleted.
@@ -150,10 +151,12 @@ class Trainer:
 
         self.hardware.distributed.on_rank_zero(save)
 
-    def _consider(self, stage: Stage, checkpoint: TrainingCheckpoint, steps: int) -> Scores:
+    def _consider(
+        self, stage: Stage, checkpoint: TrainingCheckpoint, steps: int, known: Scores | None = None
+    ) -> Scores:
         """Validate, and keep the weights if they are the best so far."""
         with checkpoint.averaged():
-            found, step = self.validate(), checkpoint.state.step
+            found, step = known or self.validate(), checkpoint.state.step
             better = self._offer(stage, checkpoint, found, step)
         names = [name for name in stage.selection if name != LAST] or list(found.scores)[:1]
         shown = ", ".join(f"{n} {found.scores[n]:.{2 if n == LOSS else 1}f}" for n in names)
