@@ -15,8 +15,8 @@ from benchmarks.timing import row
 from seqcritic.data.ratings import rated_pairs
 from seqcritic.metrics.correlation import correlations
 from seqcritic.metrics.spec import IMAGE_TEXT_MODEL
+from seqcritic.rewards.embedder import Embedder
 from seqcritic.rewards.estimator import Estimator, PairFeatures
-from seqcritic.rewards.image_text import Embedder
 
 model, folder = seqcritic.load(sys.argv[1], "cross-entropy"), Path(sys.argv[2])
 photos = {example.id: example for example in model.dataset().splits["test"]}

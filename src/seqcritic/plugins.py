@@ -15,7 +15,8 @@ Rewards = Plugin | Iterable[Plugin] | Mapping[Any, float]
 
 
 def is_plugin(name: object) -> bool:
-    return isinstance(name, str) and ":" in name
+    """After an @ come a metric's arguments, and a Windows path has a colon too."""
+    return isinstance(name, str) and ":" in name.partition("@")[0]
 
 
 @dataclass

@@ -13,13 +13,14 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 import seqcritic
 from seqcritic.formats.example import Example
-from seqcritic.metrics.registry import METRICS, for_statistics
+from seqcritic.metrics.registry import for_statistics
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.sentences import Sentences
 from seqcritic.metrics.tokenizer import tokenize, tokenize_lines
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 from toy import example
+from word_metrics import WORD_METRICS
 
 WORDS = ["a", "dog", "cat", "runs", "on", "the", "grass"]
 
@@ -125,9 +126,7 @@ def test_a_large_corpus_gives_the_same_rewards_batch_by_batch(monkeypatch):
     assert reward(outputs, asked).tolist() == whole.tolist()
 
 
-@pytest.mark.parametrize(
-    "name", [n for n, s in METRICS.items() if not s.needs_input and s.outputs == "text"]
-)
+@pytest.mark.parametrize("name", WORD_METRICS)
 def test_stored_statistics_give_the_score_without_the_references(name):
     outputs = ["a dog runs on the grass", "two men talk", "a red car"]
     refs = [["a dog runs on the wet grass"], ["two men are talking", "men talk"], ["a car"]]

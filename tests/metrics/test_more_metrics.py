@@ -19,6 +19,7 @@ from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
 from tiny_encoders import SMALL, SQUARE, VISION
 from toy import example
+from word_metrics import WORD_METRICS
 
 PIECES = [
     *("The", "the", "dog", "dogs", "running", "runs", "café", "it's", "3", "1,000", "&amp;"),
@@ -75,10 +76,7 @@ def test_meteor_matches_stems_but_no_synonyms():
     assert "meteor:nltk,exact+stem" in found.signature
 
 
-@pytest.mark.parametrize(
-    "name",
-    [name for name, spec in METRICS.items() if spec.outputs == "text" and not spec.needs_input],
-)
+@pytest.mark.parametrize("name", [name for name in WORD_METRICS if METRICS[name].higher_is_better])
 @pytest.mark.parametrize(
     "texts",
     [

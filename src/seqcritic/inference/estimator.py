@@ -7,8 +7,8 @@ from seqcritic.errors import InputError
 from seqcritic.metrics.correlation import correlation_text
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
+from seqcritic.rewards.embedder import Embedder
 from seqcritic.rewards.estimator import Estimator, PairFeatures
-from seqcritic.rewards.image_text import Embedder
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.tensors import load_tensors, save_tensors
 

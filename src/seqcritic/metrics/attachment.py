@@ -4,7 +4,6 @@ import numpy as np
 
 from seqcritic.formats.conllu import tree_of
 from seqcritic.metrics.base import Metric, References, Texts
-from seqcritic.metrics.pairs import ratio
 from seqcritic.metrics.sentences import Floats, Ints
 
 
@@ -24,9 +23,6 @@ class Attachment(Metric):
             pairs = zip(self._arcs(text), self.gold[item], strict=False)
             statistics[row] = sum(ours == gold for ours, gold in pairs), len(self.gold[item])
         return statistics
-
-    def score(self, statistics: Floats) -> Floats:
-        return ratio(statistics[..., 0], statistics[..., 1])
 
     def _arcs(self, text: str) -> list[tuple[int, str]]:
         if not self.labelled:

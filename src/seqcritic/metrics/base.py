@@ -70,8 +70,8 @@ class Metric:
         return cls(context.references, **spec.arguments, **options)  # type: ignore[call-arg]
 
     @classmethod
-    def load_model(cls, options: MetricOptions) -> Any:
-        """If it has one. Keep it in `options.models`."""
+    def load_model(cls, options: MetricOptions, **arguments: Any) -> Any:
+        """Or whatever else it reads from disk. Keep it in `options.models`."""
 
     def for_candidates(self) -> "Metric":
         """Where each item's reference is a candidate output."""
@@ -91,7 +91,7 @@ class Metric:
 
     def score(self, statistics: Floats) -> Floats:
         """Summed statistics, [..., k], to corpus scores, [...], not yet ×100."""
-        return statistics[..., 0] / statistics[..., 1]
+        return statistics[..., 0] / np.maximum(statistics[..., 1], 1)  # The second is a count.
 
     def item_scores(self, statistics: Floats) -> Floats:
         return self.score(statistics)

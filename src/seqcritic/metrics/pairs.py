@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seqcritic.errors import InputError
 from seqcritic.metrics.base import References
 from seqcritic.metrics.sentences import (
     ORDER_BITS,
@@ -14,6 +15,8 @@ from seqcritic.metrics.sentences import (
     kernel,
     position_of,
 )
+
+MAX_ALIGNED_WORDS = 10_000
 
 
 class Pairs:
@@ -29,6 +32,9 @@ class Pairs:
     def highest(self, values: Floats) -> Floats:
         """[pairs] to [outputs]"""
         return np.maximum.reduceat(values, self._firsts)
+
+    def mean(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._firsts) / np.bincount(self.outputs)
 
     def best(self, values: Floats) -> Ints:
         """Each output's first pair with the highest value."""
@@ -58,6 +64,16 @@ class Pairs:
             counts,
         )
         return counts
+
+
+def pair_table(rows: int, columns: int, metric: str) -> Table:
+    """Room to align two texts of so many words."""
+    if (longest := max(rows, columns)) > MAX_ALIGNED_WORDS:
+        raise InputError(
+            f"{metric} aligns up to {MAX_ALIGNED_WORDS:,} words at once, and met {longest:,}. "
+            "Look for lost line breaks, or score the text in parts."
+        )
+    return np.empty((rows + 1, columns + 1), np.int32)
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

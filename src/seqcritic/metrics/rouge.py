@@ -25,26 +25,29 @@ class RougeL(Metric):
 
 
 class SummaryRouge(Metric):
-    """As Google's rouge-score gives it with stemming, for the best reference. No order is L."""
+    """As Google's rouge-score gives it with stemming. No order is L."""
 
-    settings = "summary-rouge:f1,porter"
-
-    def __init__(self, references: References, order: int | None = None) -> None:
+    def __init__(
+        self, references: References, order: int | None = None, several: str = "best"
+    ) -> None:
+        """Of `several` references, the best one's score counts, or the mean."""
         self.references, self.order = references, order
+        self.settings = f"summary-rouge:f1,porter,{several}"
+        self._combined = Pairs.mean if several == "mean" else Pairs.highest
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         pairs = Pairs(self.references, items)
-        both = outputs.split(_stems, 2), self.references.texts.split(_stems, 2)
-        counts = (
-            pairs.ngrams(*both)[..., self.order - 1] if self.order else pairs.subsequences(*both)
-        )
-        common, length, ref_length = counts.T
-        return self.averaged(
-            pairs.highest(f_score(ratio(common, length), ratio(common, ref_length)))
-        )
+        common, length, ref_length = self.counts(pairs, outputs).T
+        scores = f_score(ratio(common, length), ratio(common, ref_length))
+        return self.averaged(self._combined(pairs, scores))
+
+    def counts(self, pairs: Pairs, outputs: Texts) -> Floats:
+        """[pairs, 3]: in both texts, in the output and in the reference."""
+        both = outputs.split(stems, 2), self.references.texts.split(stems, 2)
+        return pairs.ngrams(*both)[..., self.order - 1] if self.order else pairs.subsequences(*both)
 
 
-def _stems(text: str) -> list[str]:
+def stems(text: str) -> list[str]:
     return [word for chunk in text.lower().split() for word in _chunk_stems(chunk)]
 
 

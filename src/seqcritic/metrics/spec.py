@@ -1,10 +1,11 @@
 """What the registry knows of a metric, and what a metric may be built from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
 
 if TYPE_CHECKING:
@@ -16,9 +17,25 @@ IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
 
 
 @dataclass(frozen=True)
+class Parameter:
+    """What a user writes after a metric's name and an @, as in bertscore@roberta-base."""
+
+    key: str  # Of the argument that its class gets.
+    is_required: bool = False
+    choices: tuple[str, ...] = ()
+    repeats: bool = False  # It takes all that are left, as a tuple.
+
+    @property
+    def usage(self) -> str:
+        shown = f"@{'|'.join(self.choices) or self.key.upper()}{'...' if self.repeats else ''}"
+        return shown if self.is_required else f"[{shown}]"
+
+
+@dataclass(frozen=True)
 class MetricSpec:
     path: str  # Of its class, as module:Name. Imported on first use, since some need torch.
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    parameters: tuple[Parameter, ...] = ()
     options: tuple[str, ...] = ()  # The fields of `MetricOptions` that it reads.
     needs_references: bool = True
     needs_input: Literal["text", "photos", "any"] | None = None
@@ -36,6 +53,26 @@ class MetricSpec:
     @property
     def metric_class(self) -> type["Metric"]:
         return resolve_name(self.path)
+
+    def given(self, name: str, values: Sequence[str]) -> Self:
+        """With `values` for its parameters. An argument takes the place of an option so named."""
+        usage = name + "".join(parameter.usage for parameter in self.parameters)
+        misfit = InputError(f"{'@'.join([name, *values])}: write it as {usage}")
+        arguments: dict[str, Any] = {}
+        left = list(values)
+        for parameter in self.parameters:
+            if parameter.repeats:
+                arguments[parameter.key], left = tuple(left), []
+            elif left:
+                arguments[parameter.key] = value = left.pop(0)
+                if parameter.choices and value not in parameter.choices:
+                    raise misfit
+            elif parameter.is_required:
+                raise misfit
+        if left or not all(values):
+            raise misfit
+        options = tuple(option for option in self.options if option not in arguments)
+        return replace(self, arguments={**self.arguments, **arguments}, options=options)
 
 
 @dataclass(frozen=True)
@@ -56,3 +93,4 @@ class MetricContext:
     references: "References"
     examples: Sequence[Example]  # One for each item of the references.
     options: MetricOptions
+    arguments: Mapping[str, Any]  # Its entry's, and what the user wrote after its name.

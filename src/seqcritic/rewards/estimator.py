@@ -21,7 +21,7 @@ from seqcritic.metrics.spec import MetricContext, MetricOptions
 from seqcritic.models.policy import MAX_LENGTH, Policy, inputs_per_batch
 from seqcritic.progress import track
 from seqcritic.rewards.base import Output
-from seqcritic.rewards.image_text import Embedder
+from seqcritic.rewards.embedder import Embedder
 from seqcritic.rewards.ridge import Moments, fit_ridge
 from seqcritic.search.state import generable, searching
 
@@ -132,7 +132,7 @@ class Quality(Metric):
         return cls(cls.load_model(context.options), context.examples)
 
     @classmethod
-    def load_model(cls, options: MetricOptions) -> Estimator:
+    def load_model(cls, options: MetricOptions, **arguments: object) -> Estimator:
         if not options.estimator:
             raise InputError(
                 "quality is a finished run's own estimator. Use it with evaluate or generate."

@@ -9,7 +9,6 @@ import numpy as np
 
 from seqcritic.errors import InputError, enough_memory
 from seqcritic.formats.example import Example, without_references
-from seqcritic.metrics.registry import spec_of
 from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.models.linear import fixed_weights
@@ -17,7 +16,7 @@ from seqcritic.models.policy import Decoder, inputs_per_batch
 from seqcritic.progress import Advance, track
 from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE, Decoding
-from seqcritic.search.mbr import expected_scores
+from seqcritic.search.mbr import Utility
 from seqcritic.search.state import Hypotheses, check_finite
 
 ROWS_PER_BATCH = 512
@@ -52,15 +51,15 @@ def decode(
     seeds = None if seed is None else [seed]
     size = inputs_per_batch(policy, ROWS_PER_BATCH // width)
     remedy = "Use a narrower beam, fewer samples or a lower max_length."
+    utility = decoding.mbr and Utility(decoding.mbr, examples, metric_options or MetricOptions())
     with track("Decoding", len(examples)) as advance, fixed_weights(), enough_memory(remedy):
         for places in _batches(examples, size):
             batch = policy.collate([without_references(examples[i]) for i in places])
             with Hardware.choose(str(batch.device), decoding.precision).autocast():
                 found = decoding.search(policy, batch, seeds, n_best, constraints)
             groups = _candidates(found, policy, batch.examples)
-            if decoding.mbr:
-                options = metric_options or MetricOptions()
-                groups = _by_risk(groups, batch.examples, decoding, options)
+            if utility:
+                groups = _by_risk(groups, places, utility, bool(decoding.sample))
             elif not decoding.sample:
                 groups = list(map(_distinct, groups))
             for place, group in zip(places, groups, strict=True):
@@ -99,15 +98,11 @@ def _distinct(group: list[Candidate]) -> list[Candidate]:
 
 
 def _by_risk(
-    groups: list[list[Candidate]],
-    examples: Sequence[Example],
-    decoding: Decoding,
-    options: MetricOptions,
+    groups: list[list[Candidate]], places: Sequence[int], utility: Utility, are_samples: bool
 ) -> list[list[Candidate]]:
-    assert decoding.mbr
     pools, weights = list(map(_distinct, groups)), []
     for group, pool in zip(groups, pools, strict=True):
-        if decoding.sample:  # A sample weighs as often as it was drawn.
+        if are_samples:  # A sample weighs as often as it was drawn.
             drawn = Counter(candidate.text for candidate in group)
             weights += [float(drawn[candidate.text]) for candidate in pool]
         else:
@@ -115,8 +110,6 @@ def _by_risk(
             weights += [math.exp(candidate.log_prob - top) for candidate in pool]
     batch_index = np.repeat(np.arange(len(pools), dtype=np.int64), list(map(len, pools)))
     texts = [candidate.text for pool in pools for candidate in pool]
-    expected = expected_scores(
-        texts, batch_index, np.array(weights), examples, decoding.mbr, options
-    )
-    scores = iter((100 * spec_of(decoding.mbr).sign * expected).tolist())
+    expected = utility.expected(texts, batch_index, np.array(weights), places)
+    scores = iter((100 * utility.spec.sign * expected).tolist())
     return [[candidate._replace(score=next(scores)) for candidate in pool] for pool in pools]
