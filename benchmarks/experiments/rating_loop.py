@@ -15,7 +15,7 @@ import numpy as np
 import seqcritic
 from benchmarks.timing import row
 from seqcritic.metrics.scoring import Scorer
-from seqcritic.metrics.significance import paired_bootstrap
+from seqcritic.metrics.significance import paired_bootstraps
 from seqcritic.rating.summary import estimate
 from seqcritic.runs.folder import RunFolder, headline_split
 
@@ -106,7 +106,8 @@ for taste in options.tastes:
     for method, (run, stage) in {"start": (start.run, "cross-entropy"), **runs}.items():
         outputs, result = run.outputs(stage, split), run.results()[stage]
         texts, measures = [outputs[key] for key in ids], result["splits"][split]["text"]["outputs"]
-        cider = paired_bootstrap(scorer, [before[key] for key in ids], texts, ids).scores["cider-d"]
+        (found,) = paired_bootstraps(scorer, [[before[key] for key in ids], texts], ids)
+        cider = found.scores["cider-d"]
         rated = (
             first.results()[first_stage]["start"]
             if method == "start"

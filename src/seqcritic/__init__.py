@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from seqcritic.api.models import load as load
     from seqcritic.api.models import pretrained as pretrained
     from seqcritic.api.reporting import report as report
+    from seqcritic.api.reporting import table as table
     from seqcritic.api.scoring import compare as compare
     from seqcritic.api.scoring import score as score
     from seqcritic.api.studies import create_study as create_study
@@ -61,7 +62,7 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 _NAMES = {
     "api.demo": ["demo"],
     "api.models": ["evaluate", "export", "generate", "load", "pretrained"],
-    "api.reporting": ["report"],
+    "api.reporting": ["report", "table"],
     "api.scoring": ["compare", "score"],
     "api.studies": ["create_study", "export_study", "serve_study", "summarize_study"],
     "api.training": ["train"],

@@ -6,7 +6,7 @@ from typing import Any
 from filelock import FileLock
 
 from seqcritic.api.training import train
-from seqcritic.config.draft import Overrides
+from seqcritic.config.overrides import Overrides
 from seqcritic.data.shapes import write_shapes
 from seqcritic.defaults import DEMO_RUN
 from seqcritic.io.cache import cache_folder
@@ -16,7 +16,9 @@ from seqcritic.version import __version__
 PICTURES = 3000
 
 
-def demo(out: str | Path = DEMO_RUN, overrides: Overrides = ()) -> dict[str, dict[str, Any]]:
+def demo(
+    out: str | Path = DEMO_RUN, overrides: Overrides = (), control: bool = False
+) -> dict[str, dict[str, Any]]:
     """Run the whole job on drawn pictures, with no download, and return each stage's results."""
     folder = cache_folder() / f"demo-{__version__}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -24,4 +26,4 @@ def demo(out: str | Path = DEMO_RUN, overrides: Overrides = ()) -> dict[str, dic
         if not any(folder.glob("*.jsonl")):  # The caption file is written last.
             say(f"Drawing {PICTURES:,} synthetic pictures.")
             write_shapes(folder, PICTURES)
-    return train(folder, out, recipe="demo", overrides=overrides)
+    return train(folder, out, recipe="demo", overrides=overrides, control=control)

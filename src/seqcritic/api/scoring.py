@@ -9,10 +9,12 @@ from seqcritic.arguments import without
 from seqcritic.defaults import RESAMPLES
 from seqcritic.io.encodings import Encoding
 from seqcritic.metrics.scoring import Scores
-from seqcritic.metrics.significance import Comparison, paired_bootstrap
+from seqcritic.metrics.significance import Comparison
 from seqcritic.plugins import Rewards
+from seqcritic.runs.folder import RunFolder
+from seqcritic.scoring.comparison import compare_all
 from seqcritic.scoring.per_item import check_per_item, write_per_item
-from seqcritic.scoring.request import Images, Outputs, Request
+from seqcritic.scoring.request import Images, Outputs, Request, RunData
 
 
 def score(
@@ -54,6 +56,7 @@ def compare(
     refs: Any = (),
     metrics: Rewards | None = None,
     *,
+    others: Sequence[Outputs] = (),
     resamples: int = RESAMPLES,
     seed: int = 0,
     source: str | None = None,
@@ -68,8 +71,16 @@ def compare(
     sources: Sequence[str] | None = None,
     image_text_model: str | None = None,
 ) -> Comparison:
-    """How `b` differs from `a`, by the paired bootstrap. Inputs are as for `score`."""
-    request = Request(**without(locals(), "a", "b", "resamples", "seed"))
-    both, paired = request.aligned(a, "A: ").paired_with(request.aligned(b, "B: "))
-    found = paired_bootstrap(request.scorer(both), both.outputs, paired, both.ids, resamples, seed)
-    return replace(found, notes=list(dict.fromkeys(both.notes + found.notes)))
+    """How `b` differs from `a`, by the paired bootstrap, and how each of the `others` does.
+
+    Inputs are as for `score`. A system may also be RUN or RUN:STAGE, and runs need no `refs`.
+    """
+    request = Request(**without(locals(), "a", "b", "others", "resamples", "seed"))
+    more = [others] if isinstance(others, str | Path) else others
+    return compare_all([a, b, *more], request, _run_data, resamples, seed)
+
+
+def _run_data(run: RunFolder, split: str) -> RunData:
+    from seqcritic.config.stored_data import run_data  # It imports torch, which files do without.
+
+    return run_data(run, split)

@@ -1,19 +1,25 @@
 """`train`: from data as it came, stage by stage, to a report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seqcritic.api.reporting import report
-from seqcritic.config.draft import Overrides
+from seqcritic.config.control import split_control_keys
+from seqcritic.config.grid import Grid
+from seqcritic.config.overrides import Overrides, parse_overrides
 from seqcritic.config.resolve import Request
 from seqcritic.io.encodings import Encoding
 from seqcritic.plugins import Plugin, Plugins, Rewards
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.source import DataSource
+from seqcritic.runs.sweep import SweepFolder
 from seqcritic.search.constraints import custom_constraints
+from seqcritic.training.job import Job
 from seqcritic.training.plan import find_start, plan
 from seqcritic.training.runner import train_stages
+from seqcritic.training.sweep import Sweep
 
 
 def train(
@@ -36,14 +42,18 @@ def train(
     overrides: Overrides = (),
     reward: Rewards | None = None,
     constraints: Iterable[Plugin] | None = None,
+    control: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Train into the folder `out`, or resume there, and return each stage's results.
 
     Without `data`, it is the data of the run in `out` or, failing that, of `start_from`; but
     `ratings` with no `data` are trained on alone. Without `recipe`, the kind of data picks one.
     Wherever the command takes module:name, the function or the class itself will do.
+
+    A list in `overrides` makes `out` a sweep, with a run for each combination, and so does
+    `control`. Then the results are by the name of each run's folder first.
     """
-    run, plugins = RunFolder(out), Plugins()
+    folder, plugins = SweepFolder(out), Plugins()
     origin, model_name = find_start(start_from)
     origin_run = origin.run if origin else None
     given: dict[str, Any] = {"path": data, "images": images, "features": features, "source": source}
@@ -51,12 +61,14 @@ def train(
     given |= {"targets": target, "separate_rows": separate_rows}
     given |= {"rating_column": rating_column, "output": output}
     custom = custom_constraints(constraints, origin_run)
+    source_for = partial(DataSource.of, given, origin=origin_run, trained=bool(start_from))
+    changes, control_keys = split_control_keys(parse_overrides(overrides), control)
     request = Request(
-        run=run,
-        source=DataSource.of(given, run, origin_run, trained=bool(start_from)),
+        run=RunFolder(out),
+        source=source_for(folder.earlier_run()),
         is_data_given=bool(data),
         recipe=recipe,
-        overrides=overrides,
+        overrides=changes,
         reward=plugins.weights(reward),
         tokenize=tokenize,
         origin=origin,
@@ -64,8 +76,16 @@ def train(
         has_constraints=bool(custom),
         plugins=plugins,
     )
-    job = plan(request, origin, custom)
+    grid, planned = Grid.of(request), partial(plan, origin=origin, custom=custom)
+    if grid.axes or control or folder.is_started:
+        sweep = Sweep(folder, request, grid, control_keys, source_for, planned)
+        return sweep.train(_train_job, partial(report, out))
+    _train_job(planned(request))
+    return request.run.results()
+
+
+def _train_job(job: Job, prepare: Callable[[], None] = lambda: None) -> None:
     with job.started(), job.hardware.fork_rng():
-        train_stages(job, lambda: report(run.path))
-        job.hardware.distributed.on_rank_zero(lambda: report(run.path))
-    return run.results()
+        prepare()
+        train_stages(job, lambda: report(job.run.path))
+        job.hardware.distributed.on_rank_zero(lambda: report(job.run.path))

@@ -49,9 +49,13 @@ def _options(
 
 
 @app.command()
-def demo(out: Annotated[Path, Option(metavar="RUN")] = Path(DEMO_RUN), sets: o.Sets = None) -> None:
+def demo(
+    out: Annotated[Path, Option(metavar="RUN")] = Path(DEMO_RUN),
+    sets: o.Sets = None,
+    control: o.Control = False,
+) -> None:
     """Run the whole job on drawn pictures, with no download."""
-    display.results(out, seqcritic.demo(out, overrides=sets or ()), examples=4)
+    display.trained(out, seqcritic.demo(out, sets or (), control), examples=4)
     print("The data is synthetic: shapes drawn and captioned by this program.")
 
 
@@ -82,6 +86,7 @@ def train(
         list[str] | None, Option(metavar="METRIC|MODULE:FUNCTION", help="Can repeat; they add up.")
     ] = None,
     sets: o.Sets = None,
+    control: o.Control = False,
     tokenize: o.Tokenize = None,
     encoding: o.Encoding = None,
     constraints: o.Constraints = None,
@@ -89,7 +94,7 @@ def train(
     """Train a model, from data as downloaded to a report."""
     results = seqcritic.train(data, overrides=sets or (), **_given(locals(), "data", "sets"))
     if is_first_process():
-        display.results(out, results)
+        display.trained(out, results)
 
 
 @app.command()
@@ -186,8 +191,10 @@ def score(
 @app.command()
 @o.sharing(o.scoring)
 def compare(
-    a: o.Outputs,
-    b: o.Outputs,
+    systems: Annotated[
+        list[Path],
+        Argument(metavar="A B [C...]", help="Each is RUN[:STAGE], or a file as score reads it."),
+    ],
     refs: o.Refs = None,
     as_json: o.Json = False,
     resamples: int = RESAMPLES,
@@ -195,17 +202,31 @@ def compare(
     **scoring: Any,
 ) -> None:
     """Test whether B's outputs score differently from A's, by the paired bootstrap."""
-    found = seqcritic.compare(**_given(locals(), "as_json", "scoring"), **scoring)
-    display.comparison(found, as_json)
+    keywords = _given(locals(), "systems", "as_json", "scoring")
+    if len(systems) < 2:
+        raise InputError("Give two or more systems. For a run's own gains, use report.")
+    found = seqcritic.compare(systems[0], systems[1], others=systems[2:], **keywords, **scoring)
+    display.comparison(found, systems, as_json)
 
 
 @app.command()
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...")],
-    out: Annotated[Path | None, Option(metavar="FILE.html")] = None,
+    runs: Annotated[list[Path], Argument(metavar="RUN[:STAGE]...", help="Runs, or sweeps.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help=".html, or for the table alone .md, .csv or .tex")
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="The table's. Default: test, if all have it.")
+    ] = None,
+    metrics: Annotated[
+        str | None, Option(metavar="NAMES", help="The table's, separated by commas.")
+    ] = None,
 ) -> None:
     """Write a run's report again, finished or not, or set several runs side by side."""
-    print(seqcritic.report(*runs, out=out))
+    keywords = _given(locals(), "runs", "out")
+    path = seqcritic.report(*runs, out=out, **keywords)
+    say(display.seeds(seqcritic.table(*runs, **keywords)))  # A script reads the path alone.
+    print(path)
 
 
 @app.command()

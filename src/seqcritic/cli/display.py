@@ -12,13 +12,25 @@ if TYPE_CHECKING:
     from seqcritic.inference.outputs import Generated
     from seqcritic.metrics.scoring import Scores
     from seqcritic.metrics.significance import Comparison
+    from seqcritic.reports.table import Table
 
 
 def table(rows: Sequence[Sequence[str]]) -> None:
+    print(_aligned(rows))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left, the others to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
+    lines = ([name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in rows)
+    return "\n".join(map("  ".join, lines))
+
+
+def seeds(found: "Table") -> str:
+    from seqcritic.reports.table_formats import blocks
+
+    parts = [f"{each.caption}\n{_aligned([each.head, *each.lines])}" for each in blocks(found)]
+    return "\n\n".join([*parts, "\n".join([*found.notes, *found.signatures])]).strip()
 
 
 def generated(found: "Generated", ranked: bool) -> None:
@@ -52,28 +64,54 @@ def scores(found: "Scores", as_json: bool) -> None:
         table([["", *found.text], *rows])
 
 
-def comparison(found: "Comparison", as_json: bool) -> None:
+def comparison(found: "Comparison", systems: Sequence[Path], as_json: bool) -> None:
     for note in found.notes:
         say(note)
     if as_json:
         print(json.dumps(found.as_json()))
         return
-    rows = [["", "A", "B", "B - A", "95% interval", "p"]]
+    from seqcritic.scoring.comparison import LETTERS
+
+    footer = f"{found.items:,} items, {found.resamples:,} resamples ({found.signature})"
+    if found.others:
+        for letter, system in zip(LETTERS, systems, strict=False):
+            print(f"{letter}  {system}")
+        for letter, each in zip(LETTERS[1:], [found, *found.others], strict=False):
+            print()
+            _differences(each, letter)
+        print(f"{footer}\nEach p stands alone: of many comparisons, some are significant by luck.")
+        return
+    _differences(found, "B")
+    print(footer)
+    for item in found.moved:
+        print(f"\n{item['id']}: {item['metric']} {item['difference']:+.1f}")
+        print(f"  A  {item['a']}\n  B  {item['b']}")
+
+
+def _differences(found: "Comparison", letter: str) -> None:
+    rows = [["", "A", letter, f"{letter} - A", "95% interval", "p"]]
     for name, d in found.scores.items():
         interval = "[{:+.1f}, {:+.1f}]".format(*d.interval)
         rows.append(
             [name, f"{d.a:.1f}", f"{d.b:.1f}", f"{d.difference:+.1f}", interval, f"{d.p_value:.2g}"]
         )
     table(rows)
-    print(f"{found.items:,} items, {found.resamples:,} resamples ({found.signature})")
-    for item in found.moved:
-        print(f"\n{item['id']}: {item['metric']} {item['difference']:+.1f}")
-        print(f"  A  {item['a']}\n  B  {item['b']}")
 
 
-def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) -> None:
+def trained(path: Path, results: dict[str, dict[str, Any]], examples: int = 0) -> None:
+    from seqcritic.reports.table import table_of
+    from seqcritic.runs.sweep import SweepFolder
+
+    if (sweep := SweepFolder(path)).is_started:
+        print(f"{seeds(table_of([path]))}\n\nReport: {sweep.folder.report_file}")
+    else:
+        _run(path, results, examples)
+
+
+def _run(path: Path, stages: dict[str, dict[str, Any]], examples: int) -> None:
     from seqcritic.metrics.selection import LAST, RATING
     from seqcritic.reports.findings import findings, rating_notes
+    from seqcritic.runs.folder import LAST as LAST_WEIGHTS
     from seqcritic.runs.folder import RunFolder, headline_split
     from seqcritic.tasks.registry import TASKS
 
@@ -82,8 +120,12 @@ def results(path: Path, stages: dict[str, dict[str, Any]], examples: int = 0) ->
     rows = [[f"{split}, {first['splits'][split]['items']:,} {TASKS[run.manifest().task].item}s"]]
     scores = {name: stage["splits"][split]["scores"] for name, stage in stages.items()}
     rows[0] += dict.fromkeys(metric for row in scores.values() for metric in row)
-    for name, row in scores.items():
-        rows.append([name, *(f"{row[m]:.1f}" if m in row else "" for m in rows[0][1:])])
+    for name, stage in stages.items():
+        shown = {name: scores[name]}
+        if "last" in stage:  # It lost, and its row above repeats the one before.
+            shown[name + LAST_WEIGHTS] = stage["last"]["splits"][split]["scores"]
+        for label, row in shown.items():
+            rows.append([label, *(f"{row[m]:.1f}" if m in row else "" for m in rows[0][1:])])
     table(rows)
     if first["start"] and (metrics := [m for m in first["chosen_by"] if m not in (RATING, LAST)]):
         before, after = (s["scores"] for s in (first["start"], first["splits"]["validation"]))

@@ -55,7 +55,14 @@ Model = Annotated[
 ]
 Sets = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a recipe key: cross-entropy.epochs=5."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a recipe key: cross-entropy.epochs=5. Several values sweep: seed=0,1,2.",
+    ),
+]
+Control = Annotated[
+    bool, Option("--control", help="Also train cross-entropy for the same steps, to compare with.")
 ]
 
 

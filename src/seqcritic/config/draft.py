@@ -2,11 +2,14 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
+from pydantic.fields import FieldInfo
+
+from seqcritic.config.overrides import Overrides, parse_overrides
 from seqcritic.config.recipe import SECTIONS, Data, General, Recipe
 from seqcritic.errors import InputError
 from seqcritic.io.text import TextFile
@@ -15,15 +18,13 @@ from seqcritic.objectives.stage import Stage
 from seqcritic.plugins import Plugin, Plugins, is_plugin
 from seqcritic.runs.folder import RunFolder
 from seqcritic.search.decoding import SEARCHES, Decoding
-from seqcritic.settings import Settings, UnknownKey
+from seqcritic.settings import Pluggable, Settings, UnknownKey
 from seqcritic.sources.base import ModelSource
 from seqcritic.sources.registry import source_for
 from seqcritic.tasks.base import Defaults, Task
 from seqcritic.tasks.registry import TASKS
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
-
-Overrides = Mapping[str, Any] | Iterable[str]
 
 
 def load_recipe(
@@ -38,20 +39,32 @@ def load_recipe(
 
     `task` and the keys in `model` serve a recipe that names none. `reward` replaces every stage's.
     """
-    plugins = plugins or Plugins()
+    return load_draft(
+        recipe, overrides, task, model or {}, reward, plugins or Plugins()
+    ).validated()
+
+
+def load_draft(
+    recipe: Plugin | Path,
+    overrides: Overrides,
+    task: Task,
+    model: Mapping[str, Any],
+    reward: Mapping[str, float] | None,
+    plugins: Plugins,
+) -> "Draft":
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
     path = built_in.get(name := str(plugins.name_of(recipe)), Path(name))
     if name in OBJECTIVES or (is_plugin(name) and not (path.is_file() or path.suffix == ".toml")):
-        draft = _Draft.of({"stage": [{"objective": name}]}, None, plugins)
+        draft = Draft.of({"stage": [{"objective": name}]}, None, plugins)
     elif path.is_file():
-        draft = _Draft.read(TextFile(path), plugins)
+        draft = Draft.read(TextFile(path), plugins)
     else:
         raise InputError(
             f"There is no recipe {name!r}. Give a TOML file, an objective of yours as module:Name, "
             f"or one of {', '.join([*built_in, *OBJECTIVES])}."
         )
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
-    changes = [(key, plugins.name_of(value)) for key, value in pairs]
+    draft.task, draft.known_model = task, model
+    changes = [(key, plugins.name_of(value)) for key, value in parse_overrides(overrides)]
     # An objective decides whether its stage has a reward, and a key may add to that reward.
     for key, value in changes:
         if key.endswith(".objective"):
@@ -60,26 +73,16 @@ def load_recipe(
         draft.set_reward(reward)
     for key, value in changes:
         draft.set(key, value)
-    return draft.validated(task, model or {})
+    return draft
 
 
 def stored_recipe(run: RunFolder) -> Recipe:
     """No code that it names is imported."""
-    return _Draft.read(TextFile(run.recipe_file), None).validated(TASKS["captions"], {})
-
-
-def _parse_override(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"--set {text}: write it as key=value, as in cross-entropy.epochs=5.")
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
-        return key, value  # Words need no quotes on a command line.
+    return Draft.read(TextFile(run.recipe_file), None).validated()
 
 
 @dataclass
-class _Draft:
+class Draft:
     """Unchecked tables by name ("" for the top level), and where each key came from."""
 
     file: TextFile | None
@@ -87,6 +90,9 @@ class _Draft:
     tables: dict[str, dict[str, Any]]
     overridden: set[tuple[str, str]] = field(default_factory=set)
     extended: set[tuple[str, str]] = field(default_factory=set)  # --set adds to their defaults.
+    # For a recipe that names none.
+    task: Task = TASKS["captions"]
+    known_model: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: TextFile, plugins: Plugins | None) -> Self:
@@ -134,8 +140,8 @@ class _Draft:
         if len(keys) > 1 and keys[0] not in table:
             self.extended.add((name, keys[0]))
         for key in keys[:-1]:
-            if not isinstance(table.get(key), dict):
-                table[key] = {}
+            # A copy, since it may be the value of an override that other variants have too.
+            table[key] = dict(table[key]) if isinstance(table.get(key), dict) else {}
             table = table[key]
         table[keys[-1]] = value
 
@@ -146,6 +152,19 @@ class _Draft:
             raise InputError("No stage of this recipe has a reward. Use --recipe self-critical.")
         for name in names:
             self.set(f"{name}.reward", dict(reward))
+
+    def plugin_field(self, dotted: str) -> FieldInfo | None:
+        """The key's, if it is a parameter of a user's class."""
+        name, _, key = dotted.partition(".")
+        kind: type[Pluggable] | None = None
+        if name == "model":
+            kind = self._model_class()
+        elif name in self.stage_names:
+            kind = stage_class(self.tables[name], self.plugins)
+        if not (kind and kind.plugin):
+            return None
+        (ours,), key = cast(tuple[type[Pluggable]], kind.__bases__), key.partition(".")[0]
+        return None if key in ours.model_fields else kind.model_fields.get(key)
 
     def place(self, name: str, key: str) -> str:
         dotted = ".".join(filter(None, [name, key]))
@@ -161,10 +180,10 @@ class _Draft:
                 return f"{self.file.path}:{number}: {dotted}"
         return f"{self.file.path}: {dotted}"
 
-    def validated(self, task: Task, known: Mapping[str, Any]) -> Recipe:
-        task = TASKS.get(str(self.tables[""].get("task")), task)
+    def validated(self) -> Recipe:
+        task = TASKS.get(str(self.tables[""].get("task")), self.task)
         general = self._checked(General, "", {"task": task.name, "metrics": list(task.metrics)})
-        model = self._model(known)
+        model = self._checked(self._model_class(), "model", dict(self.known_model))
         defaults = model.defaults()
         stages = tuple(self._stage(name, task, defaults) for name in self.stage_names)
         if len({stage.name.lower() for stage in stages}) < len(stages):
@@ -178,8 +197,8 @@ class _Draft:
         recipe.check_metrics(recipe.all_metrics)
         return recipe
 
-    def _model(self, known: Mapping[str, Any]) -> ModelSource:
-        keys = {**known, **self.tables["model"]}
+    def _model_class(self) -> type[ModelSource]:
+        keys = {**self.known_model, **self.tables["model"]}
         source = source_for(keys)
         if (
             is_plugin(name := keys.get(key := source.plugin_key))
@@ -189,7 +208,7 @@ class _Draft:
                 f"The starting run holds your model {name}, and code that a run names is never "
                 f"imported. Name it yourself: --set model.{key}={name}."
             )
-        return self._checked(source.for_table(keys, self.plugins), "model", dict(known))
+        return source.for_table(keys, self.plugins)
 
     def _stage(self, name: str, task: Task, of_model: Defaults) -> Stage:
         if not (kind := stage_class(self.tables[name], self.plugins)):

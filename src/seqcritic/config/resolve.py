@@ -1,13 +1,15 @@
 """From what was asked for to the recipe that a run stores: first by its start, then by its data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from seqcritic.config.draft import Overrides, load_recipe
+from seqcritic.config.control import as_control
+from seqcritic.config.draft import Draft, load_draft
 from seqcritic.config.goals import with_goals
+from seqcritic.config.overrides import Override
 from seqcritic.config.recipe import General, Recipe
 from seqcritic.config.validation import check_inputs, check_stages
 from seqcritic.data.ratings import Ratings
@@ -45,13 +47,14 @@ class Request:
     source: DataSource
     is_data_given: bool  # Or it is that of an earlier run.
     recipe: Plugin | Path | None
-    overrides: Overrides
+    overrides: Sequence[Override]
     reward: Mapping[str, float]
     tokenize: str | None
     origin: Origin | None
     model_name: str | None  # Of a pretrained model to start from.
     has_constraints: bool
     plugins: Plugins
+    control: Mapping[str, Any] | None = None  # For the recipe's control instead, with these keys.
 
     @property
     def origin_run(self) -> RunFolder | None:
@@ -64,7 +67,9 @@ class Request:
 
 def resolve_start(request: Request) -> tuple[Recipe, Any]:
     """The recipe as far as it is known before the data is read, and any tokenizer that is."""
-    recipe, origin = _loaded(request), request.origin
+    recipe, origin = draft_of(request).validated(), request.origin
+    if request.model_name:
+        recipe.model.check_started_from(request.model_name)
     if origin:
         recipe = _inheriting(recipe, origin, same_lengths=not request.source.path)
     if request.tokenize:
@@ -117,10 +122,14 @@ def resolve_data(
         for stage in recipe.stages
     )
     model = model.changed(**fitted.model_keys)
-    return replace(recipe, model=model, decoding=decoding, stages=stages), fitted
+    recipe = replace(recipe, model=model, decoding=decoding, stages=stages)
+    if request.control is not None:
+        earlier = request.origin.recipe.stages if request.origin else ()
+        recipe = as_control(recipe, request.control, earlier, referenced)
+    return recipe, fitted
 
 
-def _loaded(request: Request) -> Recipe:
+def draft_of(request: Request) -> Draft:
     origin, earlier, data = request.origin, request.earlier_run, request.source
     keys = {"name": request.model_name} if request.model_name else {}
     if origin:
@@ -134,10 +143,7 @@ def _loaded(request: Request) -> Recipe:
     if data.ratings and (origin or source.is_trained):
         usual = "ratings"
     known, name = keys | source.keys_for(data), request.recipe or usual
-    recipe = load_recipe(name, request.overrides, task, known, request.reward, request.plugins)
-    if request.model_name:
-        recipe.model.check_started_from(request.model_name)
-    return recipe
+    return load_draft(name, request.overrides, task, known, request.reward, request.plugins)
 
 
 def _inheriting(recipe: Recipe, origin: Origin, same_lengths: bool) -> Recipe:

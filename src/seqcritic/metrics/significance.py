@@ -1,13 +1,16 @@
 """The paired bootstrap: is one system better, or luckier in its test items?"""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqcritic.arguments import without
+from seqcritic.defaults import RESAMPLES
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Id
+from seqcritic.metrics.base import Metric
 from seqcritic.metrics.scoring import Scorer
 from seqcritic.metrics.sentences import Floats
 
@@ -33,30 +36,54 @@ class Comparison:
     moved: list[dict[str, Any]]  # The largest gains and losses on the first metric.
     signature: str
     notes: list[str]
+    others: list["Comparison"] = field(default_factory=list)  # Each further system, against A.
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        others = {"others": [each.as_json() for each in self.others]} if self.others else {}
+        return without(asdict(self), "others") | others
 
 
-def paired_bootstrap(
+class System(NamedTuple):
+    texts: Sequence[str]
+    statistics: Mapping[str, Floats]
+
+
+def paired_bootstraps(
     scorer: Scorer,
-    a: Sequence[str],
-    b: Sequence[str],
+    systems: Sequence[Sequence[str]],
+    ids: Sequence[Id],
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> list[Comparison]:
+    """Each later system's outputs against the first's."""
+    first, *others = (System(texts, scorer.statistics(texts)) for texts in systems)
+    return [
+        compare_systems(
+            scorer.metrics, first, each, ids, resamples, seed, scorer.signature, scorer.notes
+        )
+        for each in others
+    ]
+
+
+def compare_systems(
+    metrics: Mapping[str, Metric],
+    a: System,
+    b: System,
     ids: Sequence[Id],
     resamples: int,
     seed: int,
+    signature: str,
+    notes: list[str],
 ) -> Comparison:
     """Both systems get the same resampled items. CIDEr-D's frequencies stay fixed."""
-    if scorer.items < 2 or not all(metric.is_defined for metric in scorer.metrics.values()):
+    if len(ids) < 2 or not all(metric.is_defined for metric in metrics.values()):
         raise InputError("One item says nothing about a difference. Compare on more.")
     if not 100 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"Use between 100 and {MAX_RESAMPLES:,} resamples, not {resamples:,}.")
-    systems = scorer.statistics(a), scorer.statistics(b)
-    sums = iter(
-        resampled_sums([s[name] for name in scorer.metrics for s in systems], resamples, seed)
-    )
+    systems = a.statistics, b.statistics
+    sums = iter(resampled_sums([s[name] for name in metrics for s in systems], resamples, seed))
     scores = {}
-    for name, metric in scorer.metrics.items():
+    for name, metric in metrics.items():
         first, second = (100 * float(metric.score(s[name].sum(0))) for s in systems)
         of_a, of_b = metric.score(next(sums)), metric.score(next(sums))
         differences, seen = np.round(100 * (of_b - of_a), 10), round(second - first, 10)
@@ -67,16 +94,22 @@ def paired_bootstrap(
             first, second, seen, (low, high), (as_extreme + 1) / (resamples + 1)
         )
 
-    name, metric = next(iter(scorer.metrics.items()))
+    name, metric = next(iter(metrics.items()))
     before, after = (metric.item_scores(s[name]) for s in systems)
     changes = 100 * (after - before)
     order = np.argsort(-changes, kind="stable").tolist()
     moved = [
-        {"id": ids[i], "metric": name, "difference": float(changes[i]), "a": a[i], "b": b[i]}
+        {
+            "id": ids[i],
+            "metric": name,
+            "difference": float(changes[i]),
+            "a": a.texts[i],
+            "b": b.texts[i],
+        }
         for i in [i for i in order[:MOVED] if changes[i] > 0]
         + [i for i in order[: -MOVED - 1 : -1] if changes[i] < 0]
     ]
-    return Comparison(scorer.items, resamples, scores, moved, scorer.signature, scorer.notes)
+    return Comparison(len(ids), resamples, scores, moved, signature, notes)
 
 
 def resampled_sums(tables: list[Floats], resamples: int, seed: int) -> list[Floats]:

@@ -10,6 +10,7 @@ from seqcritic.formats.study import is_study
 from seqcritic.io.cache import cache_folder
 from seqcritic.io.images import digest
 from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.sweep import SweepFolder
 
 MOST_NOTED = 100_000  # Past this, the list starts anew.
 
@@ -22,6 +23,8 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) ->
         # A report can be made again, and making it is one of these commands.
         if run.is_started and whole != run.report_file and whole in run.files():
             raise InputError(f"{path} is part of the run in {run.path}. Write to another name.")
+    if whole == SweepFolder(whole.parent).file and whole.exists():
+        raise InputError(f"{path} is part of the sweep in {path.parent}. Write to another name.")
     if is_study(path):
         raise InputError(f"{path} is a database, and may hold ratings. Write to another name.")
     if path.suffix.lower() not in suffixes or path.is_dir():

@@ -1,6 +1,6 @@
 """What `score` and `compare` were asked for, turned into items and a scorer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,15 @@ _NO_INPUTS = (
     "the inputs are not known. Give photos with --images. Give texts in a column beside the "
     "references or the outputs, with --source, or in Python as sources"
 )
+
+
+@dataclass(frozen=True)
+class RunData:
+    """A split of a run's data, and how the run scores it."""
+
+    examples: Sequence[Example]
+    options: Mapping[str, Any]
+    check_metrics: Callable[[Iterable[str]], None]
 
 
 @dataclass(frozen=True)
@@ -73,12 +82,24 @@ class Request:
         names = usual if self.metrics is None else named_metrics(self.metrics, plugins)
         if aligned.files:
             registry.check_metrics(names, None, kind, usual[0])
+        options = self._options(names, plugins, aligned.files)
+        return Scorer(self._examples(aligned.items, names), names, options)
+
+    def run_scorer(self, data: RunData) -> Scorer:
+        """The run's own options serve where none is given."""
+        plugins = Plugins()
+        names = named_metrics(self.metrics or (), plugins)
+        data.check_metrics(names)
+        return Scorer(data.examples, names, self._options(names, plugins, [], **data.options))
+
+    def _options(
+        self, names: Sequence[str], plugins: Plugins, files: Sequence[Path], **usual: Any
+    ) -> MetricOptions:
         said = {key: getattr(self, key) for key in ("tokenize", "frequencies", "image_text_model")}
         registry.check_options(names, **said)
-        said["frequencies"] = self._frequencies(aligned.files)
+        said["frequencies"] = self._frequencies(files)
         given = {key: value for key, value in said.items() if value}
-        options = MetricOptions(**given, functions=plugins.functions(names))
-        return Scorer(self._examples(aligned.items, names), names, options)
+        return MetricOptions(**usual | given, functions=plugins.functions(names))
 
     def _frequencies(self, files: Sequence[Path]) -> Frequencies | None:
         corpus = [Path(self.frequencies)] if self.frequencies else []

@@ -16,6 +16,7 @@ from seqcritic.progress import say
 from seqcritic.runs.folder import RunFolder, split_stage
 from seqcritic.runs.manifest import Manifest, Origin
 from seqcritic.runs.migrations import FORMAT
+from seqcritic.runs.sweep import refuse_sweep
 from seqcritic.search.constraints import MakeConstraint
 from seqcritic.training.held_out import held_out_notes, load_or_borrow, without_leaks
 from seqcritic.training.job import Job
@@ -30,6 +31,7 @@ def find_start(typed: str | Path | None) -> tuple[Checkpoint | None, str | None]
         return None, None
     if RunFolder(split_stage(typed)[0]).is_started:
         return Checkpoint.find(typed), None
+    refuse_sweep(typed)
     path = Path(typed)
     # A mistyped runs/a must not be looked up on the hub.
     local = path.exists() or len(path.parts) > 2 or (path.parent != Path() and path.parent.is_dir())
