@@ -1,27 +1,26 @@
 """pycocoevalcap's classes, calling convention and scale, so that a script changes only its imports.
 
-from seqcritic.coco import Bleu, Cider, COCOEvalCap, PTBTokenizer, Rouge
+from seqcritic.coco import Bleu, Cider, COCOEvalCap, Meteor, PTBTokenizer, Rouge
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
 from seqcritic.errors import InputError, some
-from seqcritic.metrics import bleu, cider, rouge
+from seqcritic.metrics import bleu, cider, meteor, rouge
 from seqcritic.metrics.base import Metric, References, Split, Texts
 from seqcritic.metrics.characters import unspaced_part
 from seqcritic.metrics.sentences import Floats
+from seqcritic.metrics.spec import MetricOptions
 from seqcritic.metrics.tokenizer import is_unspaced, tokenize
 from seqcritic.progress import say
 
 Captions = Mapping[Any, Sequence[str]]
 
-LACKING = (
-    "seqcritic lacks coco-caption's METEOR 1.5 and SPICE, which are Java programs. "
-    "Its own `meteor` metric is another variant, with other values."
-)
+LACKING = "seqcritic lacks coco-caption's SPICE, which is a Java program."
 
 
 class PTBTokenizer:
@@ -70,11 +69,20 @@ class Rouge:
         return "Rouge"
 
 
-def Meteor() -> NoReturn:
+class Meteor:
+    def __init__(self) -> None:
+        meteor.Meteor.load_model(MetricOptions())
+
+    def compute_score(self, gts: Captions, res: Captions) -> tuple[float, list[float]]:
+        corpus, items = _compute(gts, res, lambda r: [meteor.Meteor(r, tokenized=True)])[0]
+        return corpus, items.tolist()
+
+    def method(self) -> str:
+        return "METEOR"
+
+
+def Spice() -> NoReturn:
     raise NotImplementedError(LACKING)
-
-
-Spice = Meteor
 
 
 class COCOEvalCap:
@@ -93,14 +101,20 @@ class COCOEvalCap:
             PTBTokenizer().tokenize({key: source.imgToAnns.get(key, []) for key in ids})
             for source in (self.coco, self.cocoRes)
         )
-        names = ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr"]
-        found = _compute(
-            gts,
-            res,
-            lambda r: [*(bleu.Bleu(r, n) for n in (1, 2, 3, 4)), rouge.RougeL(r), cider.CiderD(r)],
-        )
+        metrics: dict[str, Callable[[References], Metric]] = {
+            **{f"Bleu_{n}": partial(bleu.Bleu, order=n) for n in (1, 2, 3, 4)},
+            "METEOR": partial(meteor.Meteor, tokenized=True),
+            "ROUGE_L": rouge.RougeL,
+            "CIDEr": cider.CiderD,
+        }
+        try:
+            meteor.Meteor.load_model(MetricOptions())
+        except InputError as error:
+            del metrics["METEOR"]
+            say(f"METEOR is left out. {error}")
+        found = _compute(gts, res, lambda r: [build(r) for build in metrics.values()])
         self.imgToEval = {key: {"image_id": key} for key in gts}
-        for name, (corpus, items) in zip(names, found, strict=True):
+        for name, (corpus, items) in zip(metrics, found, strict=True):
             self.eval[name] = corpus
             for row, value in zip(self.imgToEval.values(), items.tolist(), strict=True):
                 row[name] = value

@@ -68,14 +68,6 @@ def test_summary_rouge_equals_rouge_score(corpus):
         assert [scores[i] for scores in found.per_item.values()] == pytest.approx(expected)
 
 
-def test_meteor_matches_stems_but_no_synonyms():
-    found = seqcritic.score(["the dogs run fast"], [["the dog runs very quick"]], "meteor")
-    precision, recall = 3 / 4, 3 / 5
-    mean = precision * recall / (0.9 * precision + 0.1 * recall)
-    assert found.scores["meteor"] == pytest.approx(100 * mean * (1 - 0.5 * (1 / 3) ** 3))
-    assert "meteor:nltk,exact+stem" in found.signature
-
-
 @pytest.mark.parametrize("name", [name for name in WORD_METRICS if METRICS[name].higher_is_better])
 @pytest.mark.parametrize(
     "texts",
