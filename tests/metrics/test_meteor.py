@@ -20,7 +20,7 @@ from seqcritic.metrics.meteor import Meteor, language, paraphrases, resources
 from seqcritic.metrics.spec import MetricOptions
 from seqcritic.rewards.base import Output
 from seqcritic.rewards.metric import MetricReward
-from seqcritic.search.mbr import expected_scores
+from seqcritic.search.mbr import Utility
 
 # Within a group, some pairs match by stem, synonym or paraphrase, and some only nearly do.
 GROUPS = [
@@ -152,7 +152,7 @@ def test_other_references_and_minimum_bayes_risk():
     found = metric.rewards(metric.statistics(Texts(texts), np.array([1, 1, 0])))
     assert found == pytest.approx(table[[0, 1, 2], [1, 1, 0]])
     examples, one_input = [Example(0, "", ())], np.zeros(3, np.int64)
-    found = expected_scores(texts, one_input, np.ones(3), examples, "meteor", MetricOptions())
+    found = Utility("meteor", examples, MetricOptions()).expected(texts, one_input, np.ones(3), [0])
     assert found == pytest.approx(table.mean(1))
 
 

@@ -50,7 +50,6 @@ class Scorer:
         self.items, options = len(examples), options or MetricOptions()
         self.metrics = {n: build(n, references, examples, options) for n in metric_names(metrics)}
         built, counts = self.metrics.values(), np.diff(references.starts)
-        self.notes = [note for metric in built for note in metric.notes]
         parts = [
             "eos:no",
             *(metric.corpus for metric in built),
@@ -60,6 +59,11 @@ class Scorer:
             f"version:{__version__}",
         ]
         self.signature = "|".join(filter(None, dict.fromkeys(parts)))
+
+    @property
+    def notes(self) -> list[str]:
+        """So far: a metric learns that it must cut a text only when it scores that text."""
+        return list(dict.fromkeys(note for each in self.metrics.values() for note in each.notes))
 
     def statistics(
         self, outputs: Sequence[str], complete: Sequence[bool] = ()
