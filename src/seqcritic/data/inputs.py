@@ -80,6 +80,12 @@ class InputStore:
         """For the report."""
         return {}
 
+    def located(self, example: Example) -> dict[str, str]:
+        """What the report needs to show it later, in less room than a photo takes."""
+        if not (self.has_names and self.can_be_shown):
+            return self.shown(example)
+        return {"photo": str(example.photo.absolute()), "digest": self.digest(example).hex()}
+
     def digest(self, example: Example) -> bytes:
         raise NotImplementedError
 

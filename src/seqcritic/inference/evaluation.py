@@ -38,7 +38,7 @@ class Evaluation:
     def __call__(self, outputs: Sequence[Candidate]) -> Scores:
         texts, complete = [o.text for o in outputs], [o.ended for o in outputs]
         scores = self.scorer(texts, complete) if self.scorer else Scores(len(texts), {}, "", {}, [])
-        return replace(scores, text=self.measures(texts) if self.measures else None)
+        return replace(scores, text=self.measures(texts, complete) if self.measures else None)
 
 
 def mbr_options(run: RunFolder, decoding: Decoding, options: MetricOptions) -> MetricOptions:

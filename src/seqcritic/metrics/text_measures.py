@@ -11,6 +11,9 @@ from seqcritic.metrics.tokenizer import detokenize, tokenize
 # What they are called in print, and their units.
 MEASURES = {
     "dangling": "dangling endings, %",
+    "cut_off": "cut off at the length limit, %",
+    "empty": "without a word, %",
+    "loops": "stuck in a loop, %",
     "repeats": "with a repeated 3-gram, %",
     "length": "mean length, words",
     "vocabulary": "different words",
@@ -22,6 +25,7 @@ MEASURES = {
 # For data too small to show it. In any language, other such words come from the training text.
 _NEVER_LAST = frozenset(["a", "an", "the", "and", "or", "of", "with", "its", "their"])
 _OPENING_WORDS = 3
+_LONGEST_LOOP = 8  # Words.
 
 
 class TrainingText:
@@ -55,10 +59,11 @@ class TextMeasures:
     def _beside(self) -> dict[str, Any]:
         return {"references": self.of(self._chosen)} if self._chosen else {}
 
-    def __call__(self, outputs: Sequence[str]) -> dict[str, Any]:
-        return {"outputs": self.of(outputs), **self._beside}
+    def __call__(self, outputs: Sequence[str], complete: Sequence[bool] = ()) -> dict[str, Any]:
+        return {"outputs": self.of(outputs, complete), **self._beside}
 
-    def of(self, texts: Sequence[str]) -> dict[str, Any]:
+    def of(self, texts: Sequence[str], complete: Sequence[bool] = ()) -> dict[str, Any]:
+        """`complete` is False where the length limit cut a text off."""
         known, never_last = self._training.known_and_dangling
         rows = [tokenize(text) for text in texts]
         joined = [" ".join(words) for words in rows]
@@ -68,6 +73,9 @@ class TextMeasures:
         openings = Counter(tuple(words[:_OPENING_WORDS]) for words in rows)
         return {
             "dangling": percent * dangling.total(),
+            "cut_off": percent * complete.count(False),
+            "empty": percent * rows.count([]),
+            "loops": percent * sum(map(_loops, rows)),
             "repeats": percent * sum(map(_repeats, rows)),
             "length": total / len(rows),
             "vocabulary": len(uses),
@@ -82,6 +90,17 @@ class TextMeasures:
 
 def shown(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
+
+
+def _loops(words: list[str]) -> bool:
+    """Does a word or a phrase come three times in a row?"""
+    if len(set(words)) + 2 > len(words):
+        return False
+    for period in range(1, min(len(words) // 3, _LONGEST_LOOP) + 1):
+        same = bytes(map(str.__eq__, words, words[period:]))
+        if b"\1" * 2 * period in same:
+            return True
+    return False
 
 
 def _repeats(words: list[str]) -> bool:

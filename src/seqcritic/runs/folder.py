@@ -33,6 +33,8 @@ class RunFolder:
         self.seen_file = self.path / "trained_on.txt"
         self.ids_file = self.path / "image_ids.json"
         self.gallery_file = self.path / "gallery.json"
+        self.inputs_file = self.path / "validation_inputs.json"
+        self.status_file = self.path / "status.json"
         self.log_file = self.path / "log.jsonl"
         self.results_file = self.path / "results.json"
         self.report_file = self.path / "report.html"
@@ -54,6 +56,10 @@ class RunFolder:
     def before_file(self, stage: str) -> Path:
         """The scores of its starting weights, which it needs until it has a result."""
         return self.path / "stages" / stage / "before.json"
+
+    def changed_file(self, stage: str) -> Path:
+        """Like the gallery, for the validation inputs that the stage helped and hurt most."""
+        return self.path / "stages" / stage / "changed.json"
 
     def files(self) -> list[Path]:
         """What the run is made of, which no other command may overwrite."""

@@ -6,9 +6,9 @@ from itertools import combinations
 from pathlib import Path
 
 from seqcritic.data.inputs import InputStore
-from seqcritic.errors import some
 from seqcritic.formats.splits import Dataset, TooFew
 from seqcritic.inference.checkpoint import Checkpoint
+from seqcritic.runs.leaks import empty_note, leak_note
 from seqcritic.runs.source import DataSource
 from seqcritic.tasks.reader import DataReader
 
@@ -67,12 +67,9 @@ def held_out_notes(dataset: Dataset, inputs: InputStore) -> Iterator[str]:
     }
     for (one, seen), (other, ids) in combinations(by_content.items(), 2):
         if both := [key for content, key in ids.items() if content in seen]:
-            what = f"input(s) are also in {one}"
-            if inputs.has_names:
-                what = f"photo(s) are also in {one}, under another name"
-            yield f"{len(both):,} {other} {what}, which flatters the scores: {some(both)}."
+            yield leak_note(other, one, both, inputs.has_names)
     if places := [e.place for e in dataset.held_out if e.source and e.references == ("",)]:
-        yield f"{len(places):,} held-out input(s) are scored against an empty text: {some(places)}."
+        yield empty_note(places)
 
 
 def _borrowing(source: DataSource, origin: Checkpoint | None) -> DataSource | None:

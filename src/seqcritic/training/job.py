@@ -1,8 +1,9 @@
 """A planned job: is it the one that a run folder holds, and what is written at its start."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import tomli_w
 
@@ -18,12 +19,24 @@ from seqcritic.io.writing import write_json, write_text
 from seqcritic.metrics.spec import MetricOptions
 from seqcritic.models.hardware import Hardware
 from seqcritic.progress import say
-from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.folder import LAST, START, RunFolder
 from seqcritic.runs.manifest import Manifest
 from seqcritic.search.constraints import Constraint
 from seqcritic.tasks.fitting import Fitted
+from seqcritic.training.changes import goal_of, item_gains, largest
 
 GALLERY_ITEMS = 24
+
+T = TypeVar("T")
+
+
+def in_gallery(validation: Sequence[T]) -> Sequence[T]:
+    """Evenly spaced, and chosen before any output exists, so never the best."""
+    return validation[:: max(len(validation) // GALLERY_ITEMS, 1)][:GALLERY_ITEMS]
+
+
+def _row(example: Example, shown: dict[str, str]) -> dict[str, Any]:
+    return {"id": example.id, "references": example.references, **shown}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +80,20 @@ class Job:
                 )
             yield
 
+    def record_changed(self, stage: str, result: dict[str, Any]) -> None:
+        """So that the report can show them once the data has moved."""
+        run, examples, rows = self.run, self.dataset.splits["validation"], []
+        names = [stage + START, *(each.name for each in self.recipe.stages)]
+        before = run.statistics(names[names.index(stage) - 1])
+        after = run.statistics(stage + LAST if "last" in result else stage)
+        goal = goal_of(result["chosen_by"], result.get("reward", {}), after)
+        if (gains := item_gains(before, after, goal)) is None:
+            return
+        for place in largest(gains) + largest(-gains):
+            with suppress(InputError, OSError):  # Cached features may have outlasted their photo.
+                rows.append(_row(examples[place], self.inputs.shown(examples[place])))
+        write_json(run.changed_file(stage), rows)
+
     def _check_folder(self) -> None:
         """Refuse one that holds anything but this same job."""
         if not (run := self.run).is_started:
@@ -89,10 +116,8 @@ class Job:
         self.inputs.save(run)
         seen = set(map(self.inputs.content, self.trained_on))
         run.write_trained_on(seen | origin.trained_on() if origin else seen)
-        # Evenly spaced, and chosen before any output exists, so never the best.
         examples = self.dataset.splits["validation"]
-        shown = examples[:: max(len(examples) // GALLERY_ITEMS, 1)][:GALLERY_ITEMS]
-        gallery = [{"id": e.id, "references": e.references, **self.inputs.shown(e)} for e in shown]
-        write_json(run.gallery_file, gallery)
+        write_json(run.gallery_file, [_row(e, self.inputs.shown(e)) for e in in_gallery(examples)])
+        write_json(run.inputs_file, [_row(e, self.inputs.located(e)) for e in examples])
         lender = None if self.manifest.data.path else origin
         self.recipe.task.record(run, self.dataset, self.fitted.examples, self.inputs, lender)

@@ -27,7 +27,8 @@ from seqcritic.runs.tensors import save_tensors
 from seqcritic.search.outputs import Candidate, decode
 from seqcritic.tasks.fitting import Fitted
 from seqcritic.training.held_out_scores import HeldOutRating, held_out_loss
-from seqcritic.training.job import Job
+from seqcritic.training.job import Job, in_gallery
+from seqcritic.training.live import LivePage
 from seqcritic.training.trackers import Log, tracking
 from seqcritic.training.trainer import Trainer
 
@@ -36,27 +37,33 @@ Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name
 
 def train_stages(job: Job, report: Callable[[], object] | None = None) -> None:
     """`report` writes the run's page."""
+    is_first = job.hardware.distributed.rank == 0
+    page = LivePage(job.run, report if is_first else None)
+    with page.kept_up(), tracking(job.recipe.general.trackers if is_first else (), job.run) as log:
+        _train_unfinished(job, _StageRunner(job, log, page))
+
+
+def _train_unfinished(job: Job, work: "_StageRunner") -> None:
     run, distributed, previous = job.run, job.hardware.distributed, job.origin
-    work, finished = _StageRunner(job), run.results()
-    with tracking(job.recipe.general.trackers if distributed.rank == 0 else (), run) as log:
-        for number, stage in enumerate(job.recipe.stages):
-            if stage.name in finished:
-                say(f"{stage.name}: finished already")
-                if result := work.rescored(stage, finished[stage.name], previous):
-                    distributed.on_rank_zero(partial(run.add_result, stage.name, result))
-            else:
-                _check_unfinished(run, stage.name)
-                where = f"{job.hardware.device} in {job.hardware.precision}"
-                if distributed.world_size > 1:
-                    where += f", in {distributed.world_size} processes"
-                say(f"{stage.name}: training on {where}")
-                work.load(previous)
-                trained = previous is not None or job.recipe.model.is_trained
-                result = work.train(stage, number, trained, log)
-                distributed.on_rank_zero(partial(run.add_result, stage.name, result))
-            for file in (run.checkpoint_file(stage.name), run.before_file(stage.name)):
-                distributed.on_rank_zero(partial(file.unlink, missing_ok=True))
-            previous = Checkpoint(run, stage.name)
+    finished = run.results()
+    for number, stage in enumerate(job.recipe.stages):
+        if stage.name in finished:
+            say(f"{stage.name}: finished already")
+            result = work.rescored(stage, finished[stage.name], previous)
+        else:
+            _check_unfinished(run, stage.name)
+            where = f"{job.hardware.device} in {job.hardware.precision}"
+            if distributed.world_size > 1:
+                where += f", in {distributed.world_size} processes"
+            say(f"{stage.name}: training on {where}")
+            work.load(previous)
+            result = work.train(stage, number, previous is not None or job.recipe.model.is_trained)
+        if result:
+            distributed.on_rank_zero(partial(job.record_changed, stage.name, result))
+            distributed.on_rank_zero(partial(run.add_result, stage.name, result))
+        for file in (run.checkpoint_file(stage.name), run.before_file(stage.name)):
+            distributed.on_rank_zero(partial(file.unlink, missing_ok=True))
+        previous = Checkpoint(run, stage.name)
 
 
 def _check_unfinished(run: RunFolder, stage: str) -> None:
@@ -78,9 +85,9 @@ def _as_json(splits: dict[str, _Scored]) -> dict[str, Any]:
 
 
 class _StageRunner:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, log: Log, page: LivePage) -> None:
         self.job, self.run, self.recipe, splits = job, job.run, job.recipe, job.dataset.splits
-        self.distributed = job.hardware.distributed
+        self.distributed, self.log, self.page = job.hardware.distributed, log, page
         job.hardware.seed(self.recipe.general.seed)
         model, strict = self.recipe.model, job.manifest.first_format == FORMAT
         self.policy = model.build(job.fitted.tokenizer, job.inputs, job.hardware, (), strict)
@@ -99,7 +106,8 @@ class _StageRunner:
         if checkpoint:
             self.recipe.model.load_weights(self.policy, checkpoint.weights())
 
-    def train(self, stage: Stage, number: int, trained: bool, log: Log) -> dict[str, Any]:
+    def train(self, stage: Stage, number: int, trained: bool) -> dict[str, Any]:
+        self.page.begin(stage.name)
         job, policy, context = self.job, self.policy, self._context()
         self._extras, scored = {}, self._scorer(stage)
         objective, examples = stage.build(context), stage.examples(context)
@@ -111,7 +119,8 @@ class _StageRunner:
             job.hardware,
             validate=lambda: scored("validation", self._outputs("validation")),
             lengths=job.fitted.lengths if examples is job.fitted.examples else None,
-            track=log,
+            track=self.log,
+            show=self.page.advance,
             rescore=bool(job.metric_options.functions) or job.manifest.first_format != FORMAT,
             start=start,
         )
@@ -198,7 +207,10 @@ class _StageRunner:
 
         def scored(split: str, outputs: Sequence[Candidate]) -> Scores:
             found = self.evaluations[split](outputs)
-            more = {name: score() for name, score in held_out.items() if split == "validation"}
+            if split != "validation":
+                return found
+            self.page.decoded([output.text for output in in_gallery(outputs)])
+            more = {name: score() for name, score in held_out.items()}
             return replace(found, scores=more | found.scores)
 
         return scored

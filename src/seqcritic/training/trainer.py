@@ -43,6 +43,8 @@ class Trainer:
     track: Log
     rescore: bool = False  # On resuming, in case `validate` is no longer what it was.
     start: Scores | None = None  # What `validate` gives for the starting weights, if it is known.
+    # It is told the state, the stage's number of steps, and whether this one validated.
+    show: Callable[[TrainerState, int, bool], None] = lambda *_: None
 
     def fit(
         self, stage: Stage, objective: Objective, seed: tuple[int, ...], trained: bool
@@ -61,6 +63,7 @@ class Trainer:
         steps = min(stage.epochs * per_epoch, stage.max_steps or stage.epochs * per_epoch)
         self._begin(stage, checkpoint, steps, trained)
         state, batches = checkpoint.state, None
+        self.show(state, steps, trained and state.step == 0)
         began = time.monotonic() - state.seconds
 
         with deferred_stop() as stop, track(stage.name, steps, state.step) as advance:
@@ -96,6 +99,7 @@ class Trainer:
                 if distributed.rank == 0:
                     self.run.append_log({"stage": stage.name, "step": done, **record})
                     self.track(stage.name, done, record)
+                self.show(state, steps, "validation" in record)
                 stopping = max(distributed.all_gather(stop.signal))
                 if done % stage.checkpoint_every == 0 or done == steps or stopping:
                     self._save(stage, checkpoint)

@@ -1,5 +1,7 @@
 """METEOR as a metric: each output keeps the statistics of its best reference."""
 
+from typing import Any
+
 import numpy as np
 
 from seqcritic.metrics.base import Metric, References, Texts
@@ -23,7 +25,7 @@ class Meteor(Metric):
             english()
 
     @classmethod
-    def load_model(cls, options: MetricOptions) -> English:
+    def load_model(cls, options: MetricOptions, **arguments: Any) -> English:
         return english()
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:

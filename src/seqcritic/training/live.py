@@ -1,0 +1,91 @@
+"""Keeping the run's page up to date while it trains."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from seqcritic.errors import InputError
+from seqcritic.progress import say
+from seqcritic.runs.folder import RunFolder
+from seqcritic.runs.status import BEAT_SECONDS, Status
+from seqcritic.training.checkpoint import TrainerState
+
+PAGE_SHARE = 0.01  # Of the time spent on steps, the most that goes into writing the page.
+
+
+class LivePage:
+    """Without a `report` it writes nothing, as in every process but the first."""
+
+    def __init__(self, run: RunFolder, report: Callable[[], object] | None) -> None:
+        self._run, self._report, self._due = run, report, 0.0
+        self._status = Status.read(run)  # A resumed stage goes on showing its last outputs.
+        self._status.running, self._status.error = True, None
+        self._latest: Sequence[str] = ()
+
+    @contextmanager
+    def kept_up(self) -> Iterator[None]:
+        """A page that is no longer touched tells its reader that training was killed."""
+        if not self._report:
+            yield
+            return
+        ended = threading.Event()
+        heart = threading.Thread(target=self._beat, args=[ended], daemon=True)
+        heart.start()
+        try:
+            self._write()
+            yield
+        except BaseException as error:
+            self._status.running = False
+            if isinstance(error, Exception):
+                self._status.error = str(error) if isinstance(error, InputError) else repr(error)
+            self._write()
+            raise
+        finally:
+            ended.set()
+            heart.join()
+        self._run.status_file.unlink(missing_ok=True)
+
+    def begin(self, stage: str) -> None:
+        if stage != self._status.stage:
+            self._status = Status(stage)
+            self._write()
+
+    def decoded(self, texts: Sequence[str]) -> None:
+        """The gallery's outputs, which count once a step says that it validated."""
+        self._latest = texts
+
+    def advance(self, state: TrainerState, steps: int, validated: bool) -> None:
+        status = self._status
+        is_news = status.steps is None or (validated and not status.outputs)
+        status.steps, status.start = steps, state.start
+        status.best_step = None if state.best_score is None else state.best_step
+        if state.step:
+            status.seconds_left = state.seconds / state.step * (steps - state.step)
+        if validated and self._latest:
+            status.outputs, status.outputs_step = list(self._latest), state.step
+        if is_news or time.monotonic() >= self._due:
+            self._write()
+
+    def _write(self) -> None:
+        """Training goes on without its page. If the disk is full, its own writes will say so."""
+        if not self._report:
+            return
+        began = time.monotonic()
+        try:
+            self._status.write(self._run)
+            self._report()
+        except (InputError, OSError):
+            pass
+        except Exception as error:
+            say(f"The report cannot be kept up to date: {error!r}. Training goes on.")
+            self._report = None
+        self._due = began + max((time.monotonic() - began) / PAGE_SHARE, BEAT_SECONDS)
+
+    def _beat(self, ended: threading.Event) -> None:
+        """In a thread, since one step or one validation may take any time."""
+        while not ended.wait(BEAT_SECONDS) and self._report:
+            for file in (self._run.status_file, self._run.report_file):
+                with suppress(OSError):
+                    os.utime(file)
