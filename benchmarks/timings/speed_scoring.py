@@ -44,8 +44,8 @@ def write_corpus(folder, captions, size):
 
 def in_python(groups):
     """pycocoevalcap's scorers are handed tokenized text, and ours raw text."""
+    import jiwer
     import sacrebleu
-    from nltk.translate.meteor_score import meteor_score
     from pycocoevalcap.bleu.bleu import Bleu
     from pycocoevalcap.cider.cider import Cider
     from pycocoevalcap.rouge.rouge import Rouge
@@ -59,7 +59,14 @@ def in_python(groups):
         list(zip(*references, strict=True)),
         RougeScorer(["rouge1", "rouge2", "rougeL"], True),
     )
-    none = type("NoSynonyms", (), {"synsets": lambda self, word: []})()
+    lsum, firsts = RougeScorer(["rougeLsum"], True), list(columns[0])
+    # A summary is three captions, and has two references.
+    summaries = [["\n".join(group[n : n + 3]) for n in (0, 2, 3)] for group in groups]
+    given = {
+        "wer": (outputs, [[text] for text in firsts]),  # jiwer takes one reference.
+        "cer": (outputs, [[text] for text in firsts]),
+        "rougeLsum": ([each[0] for each in summaries], [each[1:] for each in summaries]),
+    }
     peers = {
         "cider-d": ("pycocoevalcap", lambda _: Cider().compute_score(gts, res)),
         "bleu": ("pycocoevalcap", lambda _: Bleu(4).compute_score(gts, res, 0)),
@@ -70,11 +77,15 @@ def in_python(groups):
             "rouge-score",
             lambda _: list(map(summary.score_multi, references, outputs)),
         ),
-        "meteor": ("NLTK", lambda _: [meteor_score(g[1:], g[0], wordnet=none) for g in words]),
+        "rougeLsum": ("rouge-score", lambda _: [lsum.score_multi(s[1:], s[0]) for s in summaries]),
+        "wer": ("jiwer", lambda _: jiwer.wer(firsts, outputs)),
+        "cer": ("jiwer", lambda _: jiwer.cer(firsts, outputs)),
+        "ter": ("sacrebleu", lambda _: sacrebleu.corpus_ter(outputs, columns)),
     }
     for name, (peer, theirs) in peers.items():
+        texts = given.get(name, (outputs, references))
         sides = {
-            "ours": lambda _, name=name: seqcritic.score(outputs, references, name),
+            "ours": lambda _, name=name, texts=texts: seqcritic.score(*texts, name),
             peer: theirs,
         }
         few = len(groups) <= 100

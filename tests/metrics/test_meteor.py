@@ -205,7 +205,7 @@ def test_it_works_with_no_folder_to_write_to(small_table, tmp_path, capsys):
 
 def test_a_damaged_or_missing_table_is_named(small_table):
     small_table.write_bytes(small_table.read_bytes()[:-12])
-    with pytest.raises(InputError, match=r"cannot read .*paraphrase-en\.gz.*force-reinstall"):
+    with pytest.raises(InputError, match=r"cannot read .*paraphrase-en\.gz.*pip install"):
         starts()
     small_table.unlink()
     with pytest.raises(InputError, match=r"paraphrase-en\.gz, which is missing"):

@@ -15,10 +15,14 @@ GOOD = [f"dog{i % 9} runs past tree{i}" for i in range(100)]
 def test_measures_on_a_case_counted_by_hand():
     outputs = ["A dog with a", "a dog with a", "a red hat a red hat", "Cats sleep."]
     references = [["one", "two"], ["three", "four five"], ["six"], ["seven"]]
-    found = TextMeasures(references, TrainingText(["cats sleep"]))(outputs)
+    complete = [False, True, True, True]
+    found = TextMeasures(references, TrainingText(["cats sleep"]))(outputs, complete)
     shares = [count / 16 for count in (6, 2, 2, 2, 2, 1, 1)]
     assert found["outputs"] == {
         "dangling": 50,
+        "cut_off": 25,
+        "empty": 0,
+        "loops": 0,
         "repeats": 25,
         "length": 4,
         "vocabulary": 7,
@@ -37,6 +41,19 @@ def test_dangling_words_of_any_language_come_from_the_training_text():
     assert measures.of(["ein hund mit", "ein hund", "ein", "ball"])["dangling"] == 50
 
 
+@pytest.mark.parametrize(
+    ("text", "loops"),
+    [
+        ("The fox fox fox.", True),
+        ("a man in a hat in a hat in a hat", True),
+        ("a very very big dog", False),
+        ("a dog and a cat and a bird", False),
+    ],
+)
+def test_a_loop_is_the_same_words_three_times_in_a_row(text, loops):
+    assert TextMeasures([["x"]], TrainingText([])).of([text, "..."])["loops"] == 50 * loops
+
+
 def result(texts, scores):
     measures = TextMeasures([[text] for text in GOOD], TrainingText([]))
     start = {"items": 100, "scores": {"cider-d": 60, "bleu-4": 25}, "text": measures(GOOD)}
@@ -50,21 +67,36 @@ def result(texts, scores):
         (
             [f"{t} with a" for t in GOOD[:20]] + GOOD[20:],
             {},
-            "20% of outputs break off, as in “… with a”",
+            "20% of outputs break off (0% before, 0% in the references), as in “… with a”",
         ),
-        ([f"{t} {t}" for t in GOOD], {}, "100% repeat a phrase"),
-        ([f"{t} now and again" for t in GOOD], {}, "they average 7.0 words"),
-        (GOOD[:10] * 10, {}, "only 10% are distinct"),
-        (GOOD[:10] * 10, {}, "they use 21 different words"),
-        ([f"there is one tree{i}" for i in range(100)], {}, "100% open with “there is one”"),
+        ([f"{t} {t}" for t in GOOD[:30]] + GOOD[30:], {}, "30% of outputs repeat a phrase"),
+        ([f"{t} now and again" for t in GOOD], {}, "outputs average 7.0 words"),
+        (GOOD[:50] * 2, {}, "only 50% of outputs are distinct"),
+        (GOOD[:50] * 2, {}, "use 61 different words"),
+        (
+            [f"there is one tree{i}" for i in range(100)],
+            {},
+            "100% of outputs open alike (12% before, 12% in the references), as in “there is one",
+        ),
         (GOOD, {"bleu-4": 20}, "bleu-4 fell from 25.0 to 20.0"),
     ],
 )
 def test_each_kind_of_damage_is_named_when_the_reward_rose(texts, scores, sign):
-    found = findings(result(texts, {"cider-d": 70, **scores}))
-    assert found.startswith("cider-d rose from 60.0 to 70.0")
-    assert sign in found
+    assert sign in findings(result(texts, {"cider-d": 70, **scores}))
     assert findings(result(texts, {"cider-d": 50, **scores})) is None
+
+
+@pytest.mark.parametrize(
+    ("texts", "sign"),
+    [
+        (["The fox fox fox"] * 100, "100% of outputs say the same words three times in a row"),
+        (["The fox fox fox"] * 100, "100 inputs get the same output"),
+        ([f"{text} with a" for text in GOOD[:96]] + GOOD[96:], "96% of outputs break off"),
+        (GOOD[:60] + [""] * 40, "40% of outputs hold no word"),
+    ],
+)
+def test_broken_text_is_called_broken_though_no_stage_made_it_worse(texts, sign):
+    assert sign in findings(result(texts, {}) | {"start": None})
 
 
 def test_an_honest_gain_and_mere_noise_raise_no_alarm():
@@ -75,9 +107,9 @@ def test_an_honest_gain_and_mere_noise_raise_no_alarm():
 def test_runs_stand_side_by_side_with_their_warnings(cli, run, tmp_path):
     hacked = RunFolder(shutil.copytree(run, tmp_path / "hacked"))
     stage = hacked.results()["self-critical"]
-    damage = result([f"{text} with a" for text in GOOD], {"cider-d": 70})
-    stage["splits"]["validation"] |= damage.pop("splits")["validation"]
-    hacked.add_result("self-critical", stage | damage | {"chosen_step": 6})
+    damage = result([f"{text} with a" for text in GOOD], {})["splits"]["validation"]
+    stage["splits"]["validation"] |= {"items": 100, "text": damage["text"]}
+    hacked.add_result("self-critical", stage)
     code, out, _ = cli("report", hacked.path, run)
     assert (code, out.strip()) == (0, str(hacked.path / "comparison.html"))
     page = (hacked.path / "comparison.html").read_text("utf-8")
@@ -86,5 +118,6 @@ def test_runs_stand_side_by_side_with_their_warnings(cli, run, tmp_path):
     assert "cannot be compared" not in page
 
     header = hacked.manifest().as_json()
-    hacked.manifest_file.write_text(json.dumps(header | {"splits": {"validation": "other"}}))
+    header["splits"]["validation"] = "other"
+    hacked.manifest_file.write_text(json.dumps(header))
     assert "cannot be compared" in seqcritic.report(hacked.path, run).read_text("utf-8")

@@ -197,3 +197,15 @@ def test_compare_names_its_systems_and_refuses_what_it_cannot_pair(sweep, cli, s
         (*runs, "--metrics", "las"): "scores CoNLL-U trees",
     }.items():
         assert message in cli("compare", *line)[2]
+
+
+def test_scores_that_were_computed_in_other_ways_are_not_subtracted(pairs, tmp_path):
+    sets = ["model.width=32", "model.layers=1", "cross-entropy.max_steps=2", "tokenize=13a,char"]
+    seqcritic.train(pairs, tmp_path, source="de", target="en", overrides=sets)
+    table = seqcritic.table(tmp_path)
+    assert [list(row.scores) for row in table.rows] == [["sacrebleu", "chrf"]] * 2
+    assert [list(each.scores) for each in table.differences] == [["chrf"]]
+    assert "sacrebleu was not computed in one way" in " ".join(table.notes)
+    page = seqcritic.report(*sorted(tmp_path.glob("tokenize=*"))).read_text("utf-8")
+    assert "sacrebleu was not computed in one way" in page
+    assert not re.search(r"sacrebleu\s+(rose|fell|stayed)", page)

@@ -68,6 +68,8 @@ def test_bertscore_equals_its_makers(tmp_path, monkeypatch, layer):
     assert each(f"bertscore@model@{layer}", outputs, REFERENCES) == pytest.approx(
         expected, abs=1e-5
     )
+    (note,) = seqcritic.score(outputs, REFERENCES, f"bertscore@model@{layer}").notes
+    assert "1 text(s) reach its model's limit of 32 tokens" in note
     assert each(f"bertscore@model@{layer}", ["", "red"], [["red"], [""]]).tolist() == [0, 0]
     for name, message in {"model": "Say which layer", "model@3": "from 1 to 2"}.items():
         with pytest.raises(seqcritic.InputError, match=message):

@@ -8,7 +8,7 @@ from seqcritic.io.writing import write_text
 from seqcritic.reports.page import render
 from seqcritic.reports.table import Table, table_of
 from seqcritic.reports.table_formats import SUFFIXES, write_table
-from seqcritic.reports.table_rows import chosen_runs, page_of
+from seqcritic.reports.table_rows import page_of
 from seqcritic.runs.targets import check_replaceable, check_target, note_written
 
 
@@ -32,7 +32,7 @@ def report(
         note_written(path)
     else:
         refuse_unread("a page", {"--split": split, "--metrics": metrics})
-        write_text(path, render([run for run, _ in chosen_runs([run, *others]) if run.is_started]))
+        write_text(path, render([run, *others]))
     return path
 
 

@@ -41,12 +41,16 @@ class TextFile:
     """A user's file, gzipped or not. A byte-order mark, if there is one, overrules `encoding`."""
 
     def __init__(
-        self, path: Path, encoding: Encoding = "utf-8", notes: list[str] | None = None
+        self, path: Path, encoding: Encoding | None = None, notes: list[str] | None = None
     ) -> None:
-        """What a reader of the results must know of this file is added to `notes`."""
-        self.path, self.encoding, self._suffix = path, encoding, unzipped(path).suffix.lower()
+        """What a reader of the results must know of this file is added to `notes`.
+
+        Without `encoding`, it is a file that the option does not reach, and must be UTF-8.
+        """
+        self.path, self._suffix = path, unzipped(path).suffix.lower()
+        self.encoding, self._takes_encoding = encoding or "utf-8", encoding is not None
         self.notes = [] if notes is None else notes
-        self._encoding, self._is_own_encoding = encoding_of(path, encoding)
+        self._encoding, self._is_own_encoding = encoding_of(path, self.encoding)
         self._codec = codec_of(self._encoding)
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
@@ -151,8 +155,10 @@ class TextFile:
         if self._suffix == parquet.SUFFIX:
             raise InputError(f"{self.path}: is a table, and plain text is needed here.")
         self._check_not_utf_8()
-        example = shlex.quote(f"{self.path}=windows-1252")
-        remedy, line = f"Save it as UTF-8, or name its encoding, as in --encoding {example}", 1
+        remedy, line = "Save it as UTF-8.", 1
+        if self._takes_encoding:
+            example = shlex.quote(f"{self.path}=windows-1252")
+            remedy = f"Save it as UTF-8, or name its encoding, as in --encoding {example}"
         try:
             for chunk in webencodings.iter_decode(self._bytes(), self._codec, "strict")[0]:
                 if "\0" in chunk:

@@ -14,7 +14,7 @@ from seqcritic.metrics.sentences import Floats
 from seqcritic.reports.shown import Scored
 from seqcritic.runs.folder import RunFolder
 from seqcritic.scoring.seeds import SeedScores, seed_interval, seed_scores
-from seqcritic.scoring.stored import StoredScores
+from seqcritic.scoring.stored import StoredScores, unlike_metrics
 from seqcritic.training.changes import item_gains, largest
 
 
@@ -63,8 +63,9 @@ class Gain:
         assert self.split
         old, new = (each.stored.scores(self.split) for each in (self.before, self.after))
         a, b = (_resampled(each.stored, self.split) for each in (self.before, self.after))
+        unlike = unlike_metrics([self.before.stored, self.after.stored], self.split)
         changes = {}
-        for name in (name for name in new if name in old and name not in NOT_METRICS):
+        for name in (name for name in new if name in old and name not in (*NOT_METRICS, *unlike)):
             interval = seed_interval(a[name], b[name], True) if name in a and name in b else None
             changes[name] = Change(name, old[name], new[name], interval)
         return changes
@@ -104,8 +105,10 @@ class Gain:
     def _item_gains(self, split: str) -> Floats | None:
         if not self._is_shared(split):
             return None
-        before, after = (each.stored.statistics(split) for each in (self.before, self.after))
-        return item_gains(before, after, self.goal)
+        before, after = self.before.stored, self.after.stored
+        if self.goal.keys() & unlike_metrics([before, after], split):
+            return None
+        return item_gains(before.statistics(split), after.statistics(split), self.goal)
 
     def _is_shared(self, split: str) -> bool:
         both = split in self.before.splits and split in self.after.splits

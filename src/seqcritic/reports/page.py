@@ -23,16 +23,15 @@ from seqcritic.reports.shown import Entry, Scored, ShownStage, entries_of
 from seqcritic.reports.table import table_of
 from seqcritic.reports.table_formats import blocks
 from seqcritic.reports.table_rows import chosen_runs
-from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.status import BEAT_SECONDS, SILENT_SECONDS
 from seqcritic.runs.sweep import find_sweep
+from seqcritic.scoring.stored import unlike_notes
 
 FEW_RUNS = 3  # More than these are compared in a table, and not in words.
 
 
-def render(runs: Sequence[RunFolder | str | Path]) -> str:
+def render(typed: Sequence[str | Path]) -> str:
     """Each is RUN, SWEEP, or either with :STAGE."""
-    typed = [run.path if isinstance(run, RunFolder) else run for run in runs]
     entries = entries_of([choice for choice in chosen_runs(typed) if choice[0].is_started])
     if not entries:
         raise InputError(f"No run of {typed[0]} has started. Run its train line again.")
@@ -145,6 +144,7 @@ def _templates() -> Environment:
         "inputs_of": Inputs,
         "mix_name": mix_name,
         "rating_notes": rating_notes,
+        "unlike_notes": unlike_notes,
         "refresh_seconds": BEAT_SECONDS,
         "silent_seconds": SILENT_SECONDS,
     }

@@ -11,7 +11,13 @@ from seqcritic.reports.table_rows import Group, chosen_runs, grouped, is_finishe
 from seqcritic.runs.folder import LAST
 from seqcritic.runs.sweep_lineage import STAGES
 from seqcritic.scoring.seeds import SeedScores, seed_interval, seed_scores
-from seqcritic.scoring.stored import StoredScores, common_split, stored_names
+from seqcritic.scoring.stored import (
+    StoredScores,
+    common_split,
+    stored_names,
+    unlike_metrics,
+    unlike_notes,
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ def table_of(
     contrasts = _Contrasts(split, names)
     differences = [contrasts.of(*pair) for pair in _pairs(groups, split)]
 
-    notes = list(_notes(groups, differences))
+    notes = [*_notes(groups, differences), *unlike_notes(stored, split)]
     if len({each.fingerprint(split) for each in stored}) > 1:
         notes.append(f"Some rows have other {split} data. Those cannot be compared, and are not.")
     if waiting := [run.path.name for run, stage in choices if not (stage or is_finished(run))]:
@@ -105,7 +111,9 @@ def _side(group: Group) -> _Side:
 
 def _values(side: _Side, split: str, names: Sequence[str]) -> dict[str, list[float]]:
     scores = [each.scores(split) for each in side.stored]
-    return {n: [each[n] for each in scores] for n in names if all(n in each for each in scores)}
+    unlike = unlike_metrics(side.stored, split)
+    alike = [name for name in names if name not in unlike and all(name in s for s in scores)]
+    return {name: [each[name] for each in scores] for name in alike}
 
 
 def _pairs(groups: Sequence[Group], split: str) -> Iterator[tuple[_Side, _Side]]:
@@ -152,7 +160,8 @@ class _Contrasts:
     def of(self, side: _Side, other: _Side) -> Contrast:
         ours, theirs = (_values(each, self.split, self.names) for each in (side, other))
         b, a, scores = self._scores(side), self._scores(other), {}
-        for name in (name for name in ours if name in theirs):
+        unlike = unlike_metrics(side.stored + other.stored, self.split)
+        for name in (name for name in ours if name in theirs and name not in unlike):
             interval = None
             if name in a and name in b:
                 interval = seed_interval(a[name], b[name], paired=side.seeds == other.seeds)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 
 from markupsafe import Markup
 
@@ -21,9 +20,10 @@ def signed(value: float) -> str:
 
 
 def direction(text: str) -> str:
-    """That of most letters. A browser would go by the first, which may begin a foreign name."""
-    kinds = Counter(map(unicodedata.bidirectional, text))
-    return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr"
+    """That of most words. A browser would go by the first, which may be a foreign name."""
+    words = [set(map(unicodedata.bidirectional, word)) for word in text.split()]
+    leftward = sum(bool(kinds & {"R", "AL"}) for kinds in words)
+    return "rtl" if leftward >= max(sum("L" in kinds for kinds in words), 1) else "ltr"
 
 
 def breakable(name: str) -> Markup:

@@ -42,6 +42,11 @@ class StoredScores:
         """Those that are defined."""
         return {k: value for k, value in self.splits[split]["scores"].items() if value is not None}
 
+    def variants(self, split: str, metric: str) -> set[str]:
+        """Its signature's fields on that metric, such as sacreBLEU's tokenizer."""
+        fields = self.splits[split]["signature"].split("|")
+        return {field for field in fields if field.startswith(f"{metric}:")}
+
     def statistics(self, split: str) -> dict[str, Floats]:
         return self.run.statistics(self.name, split)
 
@@ -61,6 +66,24 @@ def common_split(stored: Sequence[StoredScores], asked: str | None) -> str:
     if (name := SPLIT_NAMES.get(asked.lower())) not in names:
         raise InputError(f"Not every run has scored a {asked} split. Use {' or '.join(names)}.")
     return name
+
+
+def unlike_metrics(stored: Sequence[StoredScores], split: str) -> list[str]:
+    """Those that have one name and were computed in different ways."""
+    unlike = []
+    for name in dict.fromkeys(name for each in stored for name in each.scores(split)):
+        variants = list(filter(None, (each.variants(split, name) for each in stored)))
+        if variants and not set.intersection(*variants):
+            unlike.append(name)
+    return unlike
+
+
+def unlike_notes(stored: Sequence[StoredScores], split: str) -> list[str]:
+    return [
+        f"{name} was not computed in one way for all of these, as their signatures show, so its "
+        "scores cannot be compared. seqcritic compare scores their outputs alike."
+        for name in unlike_metrics(stored, split)
+    ]
 
 
 def stored_names(typed: str | Sequence[str], stored: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from zlib import error as BadCompression
 from seqcritic.errors import InputError, needs_extra
 
 JAR, PARAPHRASES = "meteor-1.5.jar", "data/paraphrase-en.gz"
-_REINSTALL = "pip install --force-reinstall --no-deps pycocoevalcap"
+_REINSTALL = "pip uninstall pycocoevalcap && pip install pycocoevalcap"
 
 
 def installed(name: str) -> Path:
