@@ -1,8 +1,10 @@
+import ast
 import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 import typer.main
@@ -91,3 +93,15 @@ def test_every_command_line_parses_and_every_link_leads_somewhere():
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert heading in anchors, (page.name, target, heading)
     assert parsed > 30
+
+
+def test_all_that_the_benchmarks_import_from_us_exists():
+    """They make the manual's figures, and take too long to be run here."""
+    imported = {
+        f"{node.module}.{name.name}"
+        for file in (DOCS.parent / "benchmarks").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("seqcritic")
+        for name in node.names
+    }
+    assert len(list(map(resolve_name, imported))) > 30

@@ -12,7 +12,7 @@ import seqcritic
 from benchmarks.timing import machine, row
 from seqcritic.config.draft import load_recipe
 from seqcritic.metrics.scoring import Scorer
-from seqcritic.metrics.significance import paired_bootstrap
+from seqcritic.metrics.significance import paired_bootstraps
 from seqcritic.objectives.stage import Context
 from seqcritic.runs.folder import RunFolder
 from seqcritic.search.outputs import decode
@@ -78,6 +78,7 @@ for method in options.methods:
     found = result(method)
     for beam in map(str, options.beams):
         ids = range(len(splits["test"]))
-        scores = paired_bootstrap(scorers["test"], control[beam], found[beam], ids).scores.values()
+        (compared,) = paired_bootstraps(scorers["test"], [control[beam], found[beam]], ids)
+        scores = compared.scores.values()
         cells = ["{:.1f} ({:+.1f} to {:+.1f})".format(d.b, *d.interval) for d in scores]
         row(method, f"{found['seconds'] / 60:.1f}", f"{found['validation']:.1f}", beam, *cells)

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import seqcritic
+from benchmarks.experiments.tokenizer_agreement import read_flickr
 from benchmarks.timing import command, compare, row
-from seqcritic.formats.alignment import read_references
 
 PYCOCOEVALCAP = """
 import json, sys
@@ -135,7 +135,8 @@ def commands(folder, size):
 
 
 def measure(options):
-    captions = read_references(options.flickr8k, "utf-8")
+    lines = read_flickr(options.flickr8k.parent, "train")
+    captions = [lines[n : n + 5] for n in range(0, len(lines), 5)]
     for size in (100, 5000):
         with tempfile.TemporaryDirectory() as scratch:
             in_python(write_corpus(Path(scratch), captions, size))

@@ -53,7 +53,6 @@ def attempt(data, out, options, seconds=None):
         os.environ["SEQCRITIC_CACHE"] = f"{out}-cache"  # So that kills meet the cache too.
         sys.stderr = Path(f"{out}.log").open("a")  # noqa: SIM115
         try:
-            seqcritic.api.training.report = lambda path: None  # It would take most of the time.
             seqcritic.train(data, out, **options)
         except BaseException as error:
             print(repr(error), flush=True)
