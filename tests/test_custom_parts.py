@@ -13,6 +13,7 @@ from torch import nn
 
 import seqcritic
 from common import TESTS
+from resuming import go_on
 from seqcritic import InputError
 from seqcritic.runs.folder import RunFolder
 from seqcritic.training.updater import Updater
@@ -196,3 +197,17 @@ def test_a_users_metric_scores_lists():
     assert list(found.scores.values()) == [50]
     with pytest.raises(InputError, match="sources has no effect"):
         seqcritic.score(["a"], ["a"], "chrf", sources=["b"])
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports(run):
+    Path("typed_parts.py").write_text(
+        "from typing import TYPE_CHECKING\n"
+        "from own_parts import Quantile\n"
+        "if TYPE_CHECKING:\n"
+        "    from numbers import Real\n"
+        "class Typed(Quantile):\n"
+        "    def __init__(self, q: Real = 0.5, spare: list[Real] | None = None):\n"
+        "        super().__init__(q)\n"
+    )
+    go_on(run, "typed", baseline="typed_parts:Typed", q=0.25, max_steps=1)
+    assert "q = 0.25" in RunFolder("typed").recipe_file.read_text()

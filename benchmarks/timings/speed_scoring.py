@@ -75,7 +75,7 @@ def in_python(groups):
         "chrf": ("sacrebleu", lambda _: sacrebleu.corpus_chrf(outputs, columns)),
         "summary-rouge": (
             "rouge-score",
-            lambda _: list(map(summary.score_multi, references, outputs)),
+            lambda _: list(map(summary.score_multi, references, outputs, strict=True)),
         ),
         "rougeLsum": ("rouge-score", lambda _: [lsum.score_multi(s[1:], s[0]) for s in summaries]),
         "wer": ("jiwer", lambda _: jiwer.wer(firsts, outputs)),

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from seqcritic.errors import InputError
-
-T = TypeVar("T")
 
 PATIENCE = timedelta(hours=6)  # The others wait while the first fits an estimator or saves.
 BUCKET = 2**24  # Numbers in one message.
@@ -28,7 +26,7 @@ class DistributedContext:
     world_size: int = 1
 
     @classmethod
-    def join(cls, device: str) -> "DistributedContext":
+    def join(cls, device: str) -> DistributedContext:
         """Those that `accelerate launch` or `torchrun` started, or this process alone."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
@@ -40,24 +38,24 @@ class DistributedContext:
         state = PartialState(device == "cpu" or not torch.cuda.is_available(), timeout=PATIENCE)
         return cls(state.process_index, state.num_processes)
 
-    def shard(self, items: Sequence[T]) -> Sequence[T]:
+    def shard[T](self, items: Sequence[T]) -> Sequence[T]:
         return items[self.rank :: self.world_size]
 
-    def all_gather(self, value: T) -> list[T]:
+    def all_gather[T](self, value: T) -> list[T]:
         """Everyone's, in order. Values pass between our own processes only."""
         values = [value] * self.world_size
         if self.world_size > 1:
             dist.all_gather_object(values, value, _group())
         return values
 
-    def unshard(self, shard: Sequence[T]) -> list[T]:
+    def unshard[T](self, shard: Sequence[T]) -> list[T]:
         """The inverse of `shard`."""
         shards = self.all_gather(shard)
         return [
             shards[i % self.world_size][i // self.world_size] for i in range(sum(map(len, shards)))
         ]
 
-    def on_rank_zero(self, work: Callable[[], T]) -> T:
+    def on_rank_zero[T](self, work: Callable[[], T]) -> T:
         """One process does it, while no other reads or writes. All get its result or refusal."""
         self.all_gather(None)
         outcome: Any = None

@@ -1,6 +1,7 @@
 """The base of all settings: each one is applied or refused, never ignored."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar, Self
@@ -87,7 +88,7 @@ class Pluggable(Settings):
         plugin = plugins.find(name)
         if not (isinstance(plugin, type) and issubclass(plugin, cls.plugin_base)):
             raise InputError(f"{name}: give a class that derives from {cls.plugin_base.__name__}.")
-        named = _parameters(plugin)
+        named = parameters_of(plugin)
         fields = {n: _field(named[n]) for n in named if n not in (*cls.model_fields, *cls.supplied)}
         keys = {key: field for key, field in fields.items() if field}
         if taken := [key for key in keys if hasattr(cls, key) or key.startswith("_")]:
@@ -102,11 +103,13 @@ class Pluggable(Settings):
         return self.plugin(**{k: v for k, v in values.items() if v is not None or k in supplied})
 
 
-def _parameters(plugin: type) -> dict[str, inspect.Parameter]:
+def parameters_of(plugin: type) -> dict[str, inspect.Parameter]:
     """Its constructor's and, for as long as one passes on **keywords, its bases'."""
     named: dict[str, inspect.Parameter] = {}
     for base in (base for base in plugin.__mro__ if "__init__" in vars(base)):
-        _, *listed = inspect.signature(vars(base)["__init__"]).parameters.values()
+        # An annotation may name what is imported only for type checkers.
+        signature = inspect.signature(vars(base)["__init__"], annotation_format=Format.FORWARDREF)
+        _, *listed = signature.parameters.values()
         starred = {p.kind for p in listed} & {inspect.Parameter.VAR_KEYWORD}
         named = {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, *starred)} | named
         if not starred:
@@ -120,7 +123,7 @@ def _field(parameter: inspect.Parameter) -> tuple[Any, Any] | None:
     if kind is parameter.empty or isinstance(kind, str):
         kind = Any
     try:
-        TypeAdapter(kind)
+        kind = kind if TypeAdapter(kind).pydantic_complete else Any
     except PydanticSchemaGenerationError:
         return (Any, ...) if default is parameter.empty else None
     if default is parameter.empty:

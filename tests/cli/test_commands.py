@@ -90,3 +90,12 @@ def test_help_and_score_never_import_torch(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         assert "typer" in done.stderr
         assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
+
+
+def test_training_ends_with_its_report_and_no_noise_from_libraries(shapes, tmp_path):
+    sets = ["--set=cross-entropy.max_steps=1", "--set=self-critical.max_steps=1"]
+    line = [sys.executable, "-m", "seqcritic", "train", shapes, "--recipe=demo", *sets]
+    done = subprocess.run(
+        [*line, "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=True
+    )
+    assert done.stdout.splitlines()[-1].startswith(b"Report: ")

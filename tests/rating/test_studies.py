@@ -196,7 +196,7 @@ def test_fifty_raters_lose_nothing_that_was_acknowledged_before_a_kill(tmp_path)
                 acknowledged[link[-23:]] = state["done"]
                 if sum(list(acknowledged.values())) > kill_at:
                     server.kill()
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             assert kill_at < 1000
 
     for kill_at in (200, 600, 1000):

@@ -63,7 +63,7 @@ def slow_groups(model, item, groups, size, price, max_length):
             finished[group] += [pair for pair in ranked[:size] if pair[0][-1] == EOS]
             live[group] = [pair for pair in ranked if pair[0][-1] != EOS][:size]
             taken += [prefix[-1] for prefix, _ in live[group]]
-    pools = map(list.__add__, finished, live)
+    pools = map(list.__add__, finished, live, strict=True)
     return [max(pool, key=lambda pair: pair[1] / len(pair[0]))[0] for pool in pools]
 
 

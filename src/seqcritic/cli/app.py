@@ -242,13 +242,19 @@ def export(
     seqcritic.export(run, out, stage, constraints=constraints or None, **decoding)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which PyTorch's CUDA builds load, would print all that was not freed as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Redirected on Windows, stdout would otherwise be in a code page that lacks most scripts.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Imports and references are long-lived objects, and searching them for garbage over and over,
     # then once more on exit, takes a quarter of a short command's time.
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         with enough_memory("Close other programs, or use less data or a smaller model."):
             app()

@@ -22,18 +22,20 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 def _aligned(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left, the others to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in rows)
+    lines = (
+        [name.ljust(first), *map(str.rjust, cells, others, strict=True)] for name, *cells in rows
+    )
     return "\n".join(map("  ".join, lines))
 
 
-def seeds(found: "Table") -> str:
+def seeds(found: Table) -> str:
     from seqcritic.reports.table_formats import blocks
 
     parts = [f"{each.caption}\n{_aligned([each.head, *each.lines])}" for each in blocks(found)]
     return "\n\n".join([*parts, "\n".join([*found.notes, *found.signatures])]).strip()
 
 
-def generated(found: "Generated", ranked: bool) -> None:
+def generated(found: Generated, ranked: bool) -> None:
     """Texts line for line. Captions and ranked outputs need their ids."""
     if not ranked and not found.task.inputs.has_names:
         print(found.plain_text(), end="")
@@ -43,7 +45,7 @@ def generated(found: "Generated", ranked: bool) -> None:
         print(key, *[f"{row['score']:.4f}"] if ranked else [], " ".join(text.split()), sep="\t")
 
 
-def scores(found: "Scores", as_json: bool) -> None:
+def scores(found: Scores, as_json: bool) -> None:
     for note in found.notes:
         say(note)
     if as_json:
@@ -64,7 +66,7 @@ def scores(found: "Scores", as_json: bool) -> None:
         table([["", *found.text], *rows])
 
 
-def comparison(found: "Comparison", systems: Sequence[Path], as_json: bool) -> None:
+def comparison(found: Comparison, systems: Sequence[Path], as_json: bool) -> None:
     for note in found.notes:
         say(note)
     if as_json:
@@ -88,7 +90,7 @@ def comparison(found: "Comparison", systems: Sequence[Path], as_json: bool) -> N
         print(f"  A  {item['a']}\n  B  {item['b']}")
 
 
-def _differences(found: "Comparison", letter: str) -> None:
+def _differences(found: Comparison, letter: str) -> None:
     rows = [["", "A", letter, f"{letter} - A", "95% interval", "p"]]
     for name, d in found.scores.items():
         interval = "[{:+.1f}, {:+.1f}]".format(*d.interval)

@@ -3,11 +3,9 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Option
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that train made.")]
 Outputs = Annotated[Path, Argument(help="COCO results, a table, CoNLL-U, or one output a line.")]
@@ -106,7 +104,9 @@ def scoring(
     """How outputs are scored."""
 
 
-def sharing(group: Callable[..., None]) -> Callable[[Command], Command]:
+def sharing[Command: Callable[..., None]](
+    group: Callable[..., None],
+) -> Callable[[Command], Command]:
     """Show Typer a group's parameters in place of the command's **keywords, which get them."""
 
     def extend(command: Command) -> Command:

@@ -51,7 +51,7 @@ def load_draft(
     model: Mapping[str, Any],
     reward: Mapping[str, float] | None,
     plugins: Plugins,
-) -> "Draft":
+) -> Draft:
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
     path = built_in.get(name := str(plugins.name_of(recipe)), Path(name))
     if name in OBJECTIVES or (is_plugin(name) and not (path.is_file() or path.suffix == ".toml")):

@@ -28,7 +28,7 @@ class Grid:
     axes: Mapping[str, Sequence[Any]]  # The swept keys' values. Empty for an ordinary run.
 
     @classmethod
-    def of(cls, request: Request) -> "Grid":
+    def of(cls, request: Request) -> Grid:
         overrides = request.overrides
         listed = [listed_values(value) for _, value in overrides]
         if all(values is None for values in listed):

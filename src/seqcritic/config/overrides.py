@@ -48,5 +48,5 @@ def _parse(text: str) -> Override:
 def _value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text  # Words need no quotes on a command line.

@@ -23,7 +23,7 @@ class Sequences:
     batch_index: Tensor  # [rows], the input of each row, ascending
 
     @classmethod
-    def of(cls, groups: Sequence[Sequence[Sequence[int]]], device: torch.device) -> "Sequences":
+    def of(cls, groups: Sequence[Sequence[Sequence[int]]], device: torch.device) -> Sequences:
         """From token ids, [input][row][time]."""
         rows = list(chain.from_iterable(groups))
         lengths = np.fromiter(map(len, rows), np.int64)
@@ -37,7 +37,7 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, rows: Tensor) -> "Sequences":
+    def __getitem__(self, rows: Tensor) -> Sequences:
         return Sequences(self.tokens[rows], self.lengths[rows], self.batch_index[rows])
 
     @property
@@ -58,7 +58,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.examples)
 
-    def __getitem__(self, inputs: Tensor) -> "Batch":
+    def __getitem__(self, inputs: Tensor) -> Batch:
         return Batch([self.examples[i] for i in inputs.tolist()], self.inputs[inputs])
 
     @property

@@ -36,7 +36,7 @@ class ImageEncoder(Protocol):
     def key(self) -> str:
         """A folder name that changes whenever the features would."""
 
-    def __call__(self, images: Sequence["Image"]) -> NDArray[np.float16]:
+    def __call__(self, images: Sequence[Image]) -> NDArray[np.float16]:
         """Features, [images, tokens, width]."""
 
 
@@ -127,7 +127,7 @@ class FeatureCache(PhotoStore):
             with (self.folder / "keys.bin").open("rb") as file:
                 file.seek(self._count * KEY_BYTES)
                 keys = file.read((whole_rows - self._count) * KEY_BYTES)
-        except (InputError, OSError):
+        except InputError, OSError:
             return
         for start in range(0, len(keys) - KEY_BYTES + 1, KEY_BYTES):
             self._row_of.setdefault(keys[start : start + KEY_BYTES], self._count)

@@ -29,7 +29,7 @@ class Subwords(Vocabulary):
         self._word = lru_cache(maxsize=1 << 18)(lambda word: model.encode(word).ids)
 
     @classmethod
-    def learn(cls, texts: Iterable[str], size: int) -> "Subwords":
+    def learn(cls, texts: Iterable[str], size: int) -> Subwords:
         model = Tokenizer(models.BPE(unk_token=SPECIALS[cls.unk]))
         model.normalizer = normalizers.NFC()
         model.pre_tokenizer = pre_tokenizers.Sequence(
@@ -58,7 +58,7 @@ class Subwords(Vocabulary):
         return cls(model)
 
     @classmethod
-    def load(cls, run: RunFolder) -> "Subwords":
+    def load(cls, run: RunFolder) -> Subwords:
         with run.whole(run.subwords_file):
             return cls(Tokenizer.from_str(run.subwords_file.read_text(encoding="utf-8")))
 
@@ -71,7 +71,7 @@ class Subwords(Vocabulary):
             {c: n for c, n in letters.items() if c not in self._id_of and not c.isspace()}
         )
 
-    def grown(self, tokens: Sequence[str]) -> "Subwords":
+    def grown(self, tokens: Sequence[str]) -> Subwords:
         stored = json.loads(self.model.to_str())
         stored["model"]["vocab"] |= {token: len(self) + n for n, token in enumerate(tokens)}
         return Subwords(Tokenizer.from_str(json.dumps(stored)))

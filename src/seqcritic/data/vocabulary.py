@@ -25,12 +25,12 @@ class Vocabulary:
         self._id_of = {token: number for number, token in enumerate(self._tokens)}
 
     @classmethod
-    def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
+    def from_counts(cls, counts: Counter[str], min_count: int) -> Vocabulary:
         kept = [word for word, count in counts.items() if count >= min_count]
         return cls(sorted(kept, key=lambda word: (-counts[word], word)))
 
     @classmethod
-    def load(cls, run: RunFolder) -> "Vocabulary":
+    def load(cls, run: RunFolder) -> Vocabulary:
         return cls(run.read(run.vocabulary_file))
 
     def save(self, run: RunFolder) -> None:
@@ -40,7 +40,7 @@ class Vocabulary:
         """The tokens that it would need to write these texts."""
         return Counter(w for text in texts for w in tokenize(text) if w not in self._id_of)
 
-    def grown(self, tokens: Sequence[str]) -> "Vocabulary":
+    def grown(self, tokens: Sequence[str]) -> Vocabulary:
         """Known tokens keep their ids."""
         return Vocabulary([*self.words, *tokens])
 

@@ -38,7 +38,7 @@ class Aligned:
         keys = TEXT_KEYS if self.are_trees else CAPTION_KEYS
         return [dict(zip(keys, item, strict=False)) for item in self.items]
 
-    def paired_with(self, other: "Aligned") -> tuple["Aligned", list[str]]:
+    def paired_with(self, other: Aligned) -> tuple[Aligned, list[str]]:
         """With both systems' files and notes; and the other's outputs, in this one's order."""
         if unpaired := sorted(set(self.ids) ^ set(other.ids), key=str):
             raise InputError(

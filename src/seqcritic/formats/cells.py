@@ -69,7 +69,7 @@ def unpacked(cell: Any) -> Any:
     for parse in (json.loads, _python_list):
         try:
             found = parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             continue
         return found if isinstance(found, list) else cell
     return cell

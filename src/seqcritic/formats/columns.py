@@ -85,10 +85,10 @@ class Columns:
     def __post_init__(self) -> None:
         object.__setattr__(self, "targets", tuple(self.targets))  # To be hashable.
 
-    def for_text(self) -> "Columns":
+    def for_text(self) -> Columns:
         return replace(self, usual_sources=SOURCES, usual_targets=TARGETS)
 
-    def for_outputs(self, output: str | None) -> "Columns":
+    def for_outputs(self, output: str | None) -> Columns:
         targets = [output] if output else []
         return replace(self, targets=targets, usual_targets=OUTPUTS, target_option="--output")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from seqcritic.errors import BadRow, InputError, NoReferences, some
 from seqcritic.formats import tables
@@ -15,7 +15,6 @@ from seqcritic.formats.splits import split_of
 from seqcritic.io import parquet
 from seqcritic.io.text import MAX_BYTES, MAX_LINES, TextFile
 
-T = TypeVar("T")
 Cells = dict[str, Any]
 Found = Iterator[tuple[str, Cells | BadRow]]  # With their places.
 
@@ -60,7 +59,7 @@ class Table:
         sound = [cells for _, cells in seen if isinstance(cells, dict)]
         return max(sound, key=lambda cells: self.columns.fit(list(cells)), default={})
 
-    def read(self, parse: Callable[[Row], T], lenient: bool) -> Iterator[T]:
+    def read[T](self, parse: Callable[[Row], T], lenient: bool) -> Iterator[T]:
         """If `lenient`, a few bad rows are left out. The file's notes say what was read."""
         typed, number = self.file.suffix in (".json", *JSON_LINES, parquet.SUFFIX), 0
         skipped, said = Skipped(self.file, lenient), set()

@@ -27,7 +27,7 @@ class Checkpoint:
     last: bool = False  # Its last weights, in the place of the chosen ones.
 
     @classmethod
-    def find(cls, typed: str | Path, stage: str | None = None) -> "Checkpoint":
+    def find(cls, typed: str | Path, stage: str | None = None) -> Checkpoint:
         if stage is None:
             typed, stage = split_stage(typed)
         run, last = RunFolder(typed), bool(stage and stage.endswith(LAST))

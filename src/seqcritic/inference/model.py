@@ -6,7 +6,7 @@ from dataclasses import replace
 from inspect import signature
 from itertools import islice
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from seqcritic.errors import InputError
 from seqcritic.formats.example import Example
@@ -38,11 +38,8 @@ from seqcritic.search.state import is_beam_optimized
 
 WINDOW = 4096  # Inputs that are sorted by length, decoded and written together.
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def _parameters_of(other: Callable[P, Any]) -> Callable[[Callable[..., R]], Callable[P, R]]:
+def _parameters_of[**P, R](other: Callable[P, Any]) -> Callable[[Callable[..., R]], Callable[P, R]]:
     """Show editors and `help` another method's parameters, which this one passes on."""
 
     def decorate(method: Any) -> Any:

@@ -24,7 +24,7 @@ def codec_of(name: str) -> webencodings.Encoding:
     """By the web's name for it, or by Python's."""
     try:
         "".encode(name if webencodings.lookup(name) is None else "utf-8")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(
             f"Unknown encoding {name!r}. Use a name such as utf-8, windows-1252 or gb18030."
         ) from None

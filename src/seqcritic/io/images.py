@@ -110,7 +110,7 @@ def digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()[:16]
 
 
-def open_photo(path: Path, at_least: int | None = None) -> "Image":
+def open_photo(path: Path, at_least: int | None = None) -> Image:
     """An upright RGB picture. With `at_least`, a large one is shrunk towards that short side."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -135,7 +135,7 @@ def open_photo(path: Path, at_least: int | None = None) -> "Image":
     return image if image.size == (width, height) else image.resize((width, height))
 
 
-def _in_rgb(image: "Image") -> "Image":
+def _in_rgb(image: Image) -> Image:
     import numpy as np
     from PIL import Image
 

@@ -63,7 +63,7 @@ class Metric:
     reads_references = True  # A user's function shows that only once it has been called.
 
     @classmethod
-    def build(cls, context: MetricContext) -> "Metric":
+    def build(cls, context: MetricContext) -> Metric:
         """By default, from the references and from what its entry in the registry names."""
         spec = spec_of(context.name)
         options = {key: getattr(context.options, key) for key in spec.options}
@@ -73,11 +73,11 @@ class Metric:
     def load_model(cls, options: MetricOptions, **arguments: Any) -> Any:
         """Or whatever else it reads from disk. Keep it in `options.models`."""
 
-    def for_candidates(self) -> "Metric":
+    def for_candidates(self) -> Metric:
         """Where each item's reference is a candidate output."""
         return self
 
-    def against(self, references: References) -> "Metric | None":
+    def against(self, references: References) -> Metric | None:
         """The same metric for other references; None if it needs the whole of its own."""
         if not hasattr(self, "references"):
             return None

@@ -38,7 +38,7 @@ class Frequencies:
         self._idf = np.log(items) - np.log(np.append(counts, 1))
 
     @classmethod
-    def of(cls, references: References, source: str = "corpus") -> "Frequencies":
+    def of(cls, references: References, source: str = "corpus") -> Frequencies:
         ngrams = references.texts.split().ngrams
         starts = ngrams.starts[references.starts]
         once_per_item = np.empty_like(ngrams.keys)

@@ -1,6 +1,7 @@
 """Comparing each output with each of its references, for metrics that keep the best one."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seqcritic.errors import InputError
 from seqcritic.metrics.base import References
@@ -76,7 +77,7 @@ def pair_table(rows: int, columns: int, metric: str) -> Table:
     return np.empty((rows + 1, columns + 1), np.int32)
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats, bottom: Floats | NDArray[np.signedinteger]) -> Floats:
     """0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
 

@@ -207,8 +207,8 @@ def load_models(names: Iterable[str], options: MetricOptions) -> None:
 
 
 def build(
-    name: str, references: "References", examples: Sequence[Example], options: MetricOptions
-) -> "Metric":
+    name: str, references: References, examples: Sequence[Example], options: MetricOptions
+) -> Metric:
     spec = spec_of(name)
     if spec.needs_references and not (references.starts[1:] > references.starts[:-1]).all():
         raise InputError(f"{name} needs a reference for every output. Give them with --refs.")
@@ -217,7 +217,7 @@ def build(
     )
 
 
-def for_statistics(name: str) -> "Metric":
+def for_statistics(name: str) -> Metric:
     """One whose `score` and `item_scores` read stored statistics. It loads no model or data."""
     from seqcritic.metrics.base import Metric, References
 

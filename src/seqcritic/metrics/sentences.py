@@ -8,7 +8,7 @@ changing them changes the run format.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -22,10 +22,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Table = NDArray[np.int32]
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-
-def kernel(function: Kernel) -> Kernel:
+def kernel[Kernel: Callable[..., Any]](function: Kernel) -> Kernel:
     # Kernels allocate nothing, so they can do without reference counting, which triples their time.
     compiled = njit(_nrt=False, error_model="numpy")(function)
     with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.

@@ -36,7 +36,7 @@ class Comparison:
     moved: list[dict[str, Any]]  # The largest gains and losses on the first metric.
     signature: str
     notes: list[str]
-    others: list["Comparison"] = field(default_factory=list)  # Each further system, against A.
+    others: list[Comparison] = field(default_factory=list)  # Each further system, against A.
 
     def as_json(self) -> dict[str, Any]:
         others = {"others": [each.as_json() for each in self.others]} if self.others else {}

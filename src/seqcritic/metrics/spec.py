@@ -51,7 +51,7 @@ class MetricSpec:
         return 1 if self.higher_is_better else -1
 
     @property
-    def metric_class(self) -> type["Metric"]:
+    def metric_class(self) -> type[Metric]:
         return resolve_name(self.path)
 
     def given(self, name: str, values: Sequence[str]) -> Self:
@@ -78,9 +78,9 @@ class MetricSpec:
 @dataclass(frozen=True)
 class MetricOptions:
     tokenize: str | None = None  # sacreBLEU's. None: from the references
-    frequencies: "Frequencies | None" = None  # CIDEr-D's. None: from the references
+    frequencies: Frequencies | None = None  # CIDEr-D's. None: from the references
     image_text_model: str = IMAGE_TEXT_MODEL
-    hardware: "Hardware | None" = None  # None: the best that there is
+    hardware: Hardware | None = None  # None: the best that there is
     training: bool = False
     estimator: Callable[[], Any] | None = None  # Loads a finished run's quality estimator.
     functions: Mapping[str, Any] = field(default_factory=dict)  # The user's, by name.
@@ -90,7 +90,7 @@ class MetricOptions:
 @dataclass(frozen=True)
 class MetricContext:
     name: str
-    references: "References"
+    references: References
     examples: Sequence[Example]  # One for each item of the references.
     options: MetricOptions
     arguments: Mapping[str, Any]  # Its entry's, and what the user wrote after its name.

@@ -36,7 +36,7 @@ class Ter(Metric):
         pairs = Pairs(self.references, items)
         ours, theirs = outputs.split(_words), self.references.texts.split(_words)
         lengths, edits = theirs.lengths[pairs.refs], np.empty(len(pairs.refs))
-        table = pair_table(ours.lengths.max(), lengths.max(), "ter")
+        table = pair_table(int(ours.lengths.max()), int(lengths.max()), "ter")
         scratch = np.empty((5, max(table.shape)), np.int64)
         texts = ours.words, ours.starts, theirs.words, theirs.starts
         _count(*texts, pairs.outputs, pairs.refs, table, scratch, edits)

@@ -97,7 +97,7 @@ def _loops(words: list[str]) -> bool:
     if len(set(words)) + 2 > len(words):
         return False
     for period in range(1, min(len(words) // 3, _LONGEST_LOOP) + 1):
-        same = bytes(map(str.__eq__, words, words[period:]))
+        same = bytes(map(str.__eq__, words, words[period:], strict=False))
         if b"\1" * 2 * period in same:
             return True
     return False

@@ -25,7 +25,7 @@ class Hardware:
         device: str = "auto",
         precision: Precision = "auto",
         distributed: DistributedContext = SINGLE_PROCESS,
-    ) -> "Hardware":
+    ) -> Hardware:
         if device == "auto":
             apple = torch.backends.mps.is_available() and distributed.world_size == 1
             device = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"

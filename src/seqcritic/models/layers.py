@@ -39,12 +39,12 @@ class Keys(NamedTuple):
     def inputs(self) -> int:
         return self.keys_values.size(1)
 
-    def for_steps(self, weight: Tensor) -> "Keys":
+    def for_steps(self, weight: Tensor) -> Keys:
         dtype = step_dtype(self.keys_values, weight)
         mask = None if self.mask is None else self.mask.to(dtype)
         return Keys(self.keys_values.detach().to(dtype), mask)
 
-    def of_inputs(self, kept: Tensor) -> "Keys":
+    def of_inputs(self, kept: Tensor) -> Keys:
         mask = None if self.mask is None else self.mask[kept]
         return Keys(self.keys_values.index_select(1, kept), mask)
 

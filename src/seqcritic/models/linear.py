@@ -89,7 +89,7 @@ def _has_onednn() -> bool:
         with torch.autocast("cpu", enabled=False):
             laid_out = torch.ops.mkldnn._reorder_linear_weight(x, USUAL_ROWS)
             return all(torch.equal(_product(x, weight), x @ x.T) for weight in (x, laid_out))
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
 
 

@@ -78,7 +78,7 @@ class PrefixTree:
     at: Tensor  # [rows, time], the prefix that predicts each token
 
     @classmethod
-    def of(cls, sequences: Sequences, bos: int) -> "PrefixTree":
+    def of(cls, sequences: Sequences, bos: int) -> PrefixTree:
         real, batch_index = sequences.mask.cpu().numpy(), sequences.batch_index.cpu().numpy()
         fed = np.roll(sequences.tokens.cpu().numpy(), 1, axis=1)
         fed[:, 0], fed[~real] = bos, -1
@@ -124,14 +124,14 @@ class Pool:
     def in_use(self) -> Tensor:
         return self.cache[..., : self.mask.size(1), :]
 
-    def grown(self) -> tuple[Grid, "Pool"]:
+    def grown(self) -> tuple[Grid, Pool]:
         """With a new slot for each row: the last of those in use, in the grid's order."""
         grid = Grid(self.batch_index, self.cache.size(2))
         new = self.mask.new_full((grid.tokens, grid.columns), -torch.inf)
         mask = torch.cat([self.mask, new.scatter_(1, grid.column[:, None], 0.0)], 1)
         return grid, Pool(self.cache, self.batch_index, mask)
 
-    def select(self, rows: Tensor) -> tuple["Pool", Tensor | None]:
+    def select(self, rows: Tensor) -> tuple[Pool, Tensor | None]:
         """With the inputs that are left, if any were dropped."""
         batch_index, mask = self.batch_index[rows], self.mask.index_select(0, rows)
         alive, renumbered = batch_index.unique_consecutive(return_inverse=True)

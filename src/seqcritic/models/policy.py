@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 from torch import Tensor, nn
 
@@ -101,10 +101,7 @@ def inputs_per_batch(policy: Decoder, wanted: int) -> int:
     return max(min(wanted, getattr(policy, "inputs_per_batch", wanted)), 1)
 
 
-P = TypeVar("P", bound=Policy)
-
-
-def frozen_copy(policy: P) -> P:
+def frozen_copy[P: Policy](policy: P) -> P:
     """Of a policy that is a torch module. Only its trained weights take up memory again."""
     assert isinstance(policy, nn.Module)
     shared: list[object] = [p for p in policy.parameters() if not p.requires_grad]

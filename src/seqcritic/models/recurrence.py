@@ -19,7 +19,7 @@ class Levels(NamedTuple):
     parents: tuple[Tensor, ...]  # For each depth, its tokens' rows in the depth before.
 
     @classmethod
-    def of(cls, depths: Tensor, parents: Tensor, batch_index: Tensor) -> "Levels":
+    def of(cls, depths: Tensor, parents: Tensor, batch_index: Tensor) -> Levels:
         """All are [tokens]. At depth 0, a token's parent is its input's starting state."""
         order, sizes = depths.argsort(stable=True), depths.bincount()
         places = order.argsort()

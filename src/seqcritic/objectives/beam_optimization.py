@@ -170,13 +170,13 @@ class _Rivals(NamedTuple):
     tokens: Tensor  # [beams, time]
 
     @classmethod
-    def of(cls, step: Extensions, ranks: Tensor, prefixes: Tensor, longest: int) -> "_Rivals":
+    def of(cls, step: Extensions, ranks: Tensor, prefixes: Tensor, longest: int) -> _Rivals:
         scores, rows, tokens = (part.gather(1, ranks[:, None]) for part in step[:3])
         tokens = torch.cat([prefixes[rows[:, 0]], tokens], 1)
         lengths = torch.full_like(ranks, tokens.size(1))
         return cls(scores[:, 0], lengths, F.pad(tokens, (0, longest - tokens.size(1))))
 
-    def replaced(self, where: Tensor, other: "_Rivals") -> "_Rivals":
+    def replaced(self, where: Tensor, other: _Rivals) -> _Rivals:
         return _Rivals(
             other.scores.where(where, self.scores),
             other.lengths.where(where, self.lengths),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from inspect import signature
 from itertools import zip_longest
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
@@ -25,6 +24,7 @@ from seqcritic.search.constraints import Constraint
 from seqcritic.search.decoding import MAX_BEAM_SIZE
 from seqcritic.search.sampling import sample
 from seqcritic.search.state import Hypotheses, searching
+from seqcritic.settings import parameters_of
 
 SAMPLES = 10
 
@@ -200,7 +200,7 @@ class SelfCriticalStage(RewardStage):
     def _complete(self) -> Self:
         choice, kind = f"the {self.baseline} baseline", BASELINES.get(self.baseline, self.plugin)
         if kind:  # A stored run's own baseline is not imported.
-            read = {key: each.default for key, each in signature(kind).parameters.items()}
+            read = {key: each.default for key, each in parameters_of(kind).items()}
             self._completed(self.only_for(choice, read, among=["beam_size", "momentum"]))
         if self.samples == 1 and self.baseline == "leave-one-out":
             raise ValueError(f"{choice} needs 2 or more samples. Raise samples, or use greedy")
@@ -228,4 +228,4 @@ class SelfCriticalStage(RewardStage):
         offered = {"length_penalty": context.decoding.length_penalty or 0.0, **vars(self)}
         offered["hidden_width"] = context.policy.hidden_width
         kind = BASELINES[self.baseline]
-        return kind(**{k: offered[k] for k in signature(kind).parameters if k in offered})
+        return kind(**{k: offered[k] for k in parameters_of(kind) if k in offered})

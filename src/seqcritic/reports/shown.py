@@ -30,7 +30,7 @@ class ShownRun:
     def spoilers(self, split: str) -> list[str]:
         return [note for note in self.manifest.notes if spoils(note, split)]
 
-    def shares(self, other: "ShownRun", split: str) -> bool:
+    def shares(self, other: ShownRun, split: str) -> bool:
         """Under other data, the same id may be another input."""
         return self.manifest.splits.get(split) == other.manifest.splits.get(split)
 
@@ -59,7 +59,7 @@ class Scored:
 
 class ShownStage:
     def __init__(
-        self, run: ShownRun, name: str, earlier: "ShownStage | None", prefix: str, style: int
+        self, run: ShownRun, name: str, earlier: ShownStage | None, prefix: str, style: int
     ) -> None:
         self.run, self.name, self.earlier = run, name, earlier
         self.label, self._prefix, self.style = prefix + name, prefix, style

@@ -35,7 +35,7 @@ class Trained:
     def run(self) -> RunFolder:
         return self.shown.run
 
-    def repeats(self, other: "Trained") -> bool:
+    def repeats(self, other: Trained) -> bool:
         """As a stage does that runs share."""
         ours, theirs = (each.shown.scores("validation") for each in (self, other))
         return all(theirs.get(name, score) == score for name, score in ours.items())

@@ -36,7 +36,7 @@ class CheckedReward:
             ) from error
         try:
             values = np.array(found.tolist() if hasattr(found, "tolist") else found, np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._refusal(f"returned {found!r:.80}, not numbers", outputs, examples) from None
         if values.shape != (len(outputs),):
             count = f"{len(values)} number(s)" if values.ndim == 1 else f"shape {values.shape}"
@@ -114,7 +114,7 @@ class CustomMetric(Metric):
 
     def statistics(self, outputs: Texts, items: Ints) -> Floats:
         complete = outputs.complete or [True] * len(items)
-        given = list(map(Output, outputs.texts, complete))
+        given = list(map(Output, outputs.texts, complete, strict=True))
         return self.averaged(np.asarray(self.reward(given, [self.examples[i] for i in items])))
 
 

@@ -1,7 +1,7 @@
 """Photos and texts as vectors of a CLIP or SigLIP model."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, AnyStr
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,10 +83,10 @@ class Embedder:
         return F.normalize(found.pooler_output.float()).cpu().numpy()
 
 
-def _remembered(
-    keys: Sequence[AnyStr],
-    known: dict[AnyStr, Any],
-    compute: Callable[[Sequence[AnyStr]], NDArray[Any]],
+def _remembered[Key: (str, bytes)](
+    keys: Sequence[Key],
+    known: dict[Key, Any],
+    compute: Callable[[Sequence[Key]], NDArray[Any]],
     title: str,
 ) -> NDArray[Any]:
     if len(known) > MAX_REMEMBERED:

@@ -92,7 +92,7 @@ class Estimator:
     itemwise: ClassVar[bool] = True
 
     @classmethod
-    def fit(cls, features: PairFeatures, rated: Sequence[Example]) -> "Estimator":
+    def fit(cls, features: PairFeatures, rated: Sequence[Example]) -> Estimator:
         """By mean squared error. The references of `rated` are its rated texts."""
         features.prepare(rated)
         parts = []

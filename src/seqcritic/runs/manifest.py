@@ -51,7 +51,7 @@ class Manifest:
         values = asdict(self) | {"data": self.data.as_json()}
         return {"from" if key == "origin" else key: value for key, value in values.items()}
 
-    def differences(self, new: "Manifest") -> list[str]:
+    def differences(self, new: Manifest) -> list[str]:
         """What keeps the job `new` from resuming this run, its recipe aside."""
         found = [
             f"the {split} split has other inputs or references"

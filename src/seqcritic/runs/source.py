@@ -44,8 +44,8 @@ class DataSource:
 
     @classmethod
     def of(
-        cls, given: dict[str, Any], run: "RunFolder", origin: "RunFolder | None", trained: bool
-    ) -> "DataSource":
+        cls, given: dict[str, Any], run: RunFolder, origin: RunFolder | None, trained: bool
+    ) -> DataSource:
         """What the user gave; without a path, on top of what a run recorded."""
         given, recorded = _said(given), {}
         if run.is_started:
@@ -74,8 +74,8 @@ class DataSource:
 
     @classmethod
     def of_run(
-        cls, run: "RunFolder", remedy: str = "Use another run, or restore that.", **given: Any
-    ) -> "DataSource":
+        cls, run: RunFolder, remedy: str = "Use another run, or restore that.", **given: Any
+    ) -> DataSource:
         """A run's own, with what the user now says of it. `remedy` is for data that is gone."""
         source, given = run.manifest().data, _said(given)
         if "path" in given:

@@ -30,7 +30,7 @@ class Status:
         try:
             status = cls(**json.loads(run.status_file.read_bytes()))
             status.running &= time.time() - run.status_file.stat().st_mtime < SILENT_SECONDS
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return cls(running=False)
         return status
 

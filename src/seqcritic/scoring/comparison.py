@@ -98,7 +98,7 @@ def _of_runs(
     is_held = all(name in each for name in names for each in tables) and len(tokenizers) < 2
     if is_held and not (request.tokenize or request.frequencies or request.image_text_model):
         metrics = {name: for_statistics(name) for name in names}
-        first, *others = map(System, texts, tables)
+        first, *others = map(System, texts, tables, strict=True)
         signature, notes = of_split[0]["signature"], of_split[0].get("notes", [])
         return [
             compare_systems(metrics, first, each, ids, resamples, seed, signature, notes)

@@ -62,7 +62,7 @@ class Decoding(Settings):
             raise ValueError(f"min_length is above max_length, {self.max_length}. Lower it")
         return self
 
-    def changed(self, **changes: Any) -> "Decoding":
+    def changed(self, **changes: Any) -> Decoding:
         """Stored settings that the newly chosen search does not read are left behind."""
         changes = {key: value for key, value in changes.items() if value is not None}
         kept = self.model_dump(exclude_none=True)

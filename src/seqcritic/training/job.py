@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli_w
 
@@ -27,10 +27,8 @@ from seqcritic.training.changes import goal_of, item_gains, largest
 
 GALLERY_ITEMS = 24
 
-T = TypeVar("T")
 
-
-def in_gallery(validation: Sequence[T]) -> Sequence[T]:
+def in_gallery[T](validation: Sequence[T]) -> Sequence[T]:
     """Evenly spaced, and chosen before any output exists, so never the best."""
     return validation[:: max(len(validation) // GALLERY_ITEMS, 1)][:GALLERY_ITEMS]
 

@@ -76,7 +76,7 @@ class LivePage:
         try:
             self._status.write(self._run)
             self._report()
-        except (InputError, OSError):
+        except InputError, OSError:
             pass
         except Exception as error:
             say(f"The report cannot be kept up to date: {error!r}. Training goes on.")

@@ -43,7 +43,7 @@ def train_stages(job: Job, report: Callable[[], object] | None = None) -> None:
         _train_unfinished(job, _StageRunner(job, log, page))
 
 
-def _train_unfinished(job: Job, work: "_StageRunner") -> None:
+def _train_unfinished(job: Job, work: _StageRunner) -> None:
     run, distributed, previous = job.run, job.hardware.distributed, job.origin
     finished = run.results()
     for number, stage in enumerate(job.recipe.stages):

@@ -50,7 +50,7 @@ class Normalizer:
             text = pattern.sub(replacement, text)
         if "." in text:
             chunks = _CHUNK.findall(text)
-            text = " ".join(map(self._full_stop, chunks, [*chunks[1:], " "]))
+            text = " ".join(map(self._full_stop, chunks, [*chunks[1:], " "], strict=False))
         return text.replace(_HELD_DOT, ".").lower().split()
 
     def _full_stop(self, chunk: str, following: str) -> str:

@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     chosen: Ints  # [reference words], the result
 
     @classmethod
-    def sized(cls, words: int, matches: int) -> "Workspace":
+    def sized(cls, words: int, matches: int) -> Workspace:
         fields = _USED + words // 64 + 1
         shapes = words, matches, words, words, (2, BEAM, fields), BEAM, (words, BEAM), words
         return cls(*(np.empty(shape, np.int64) for shape in shapes))

@@ -129,7 +129,7 @@ class Causal(Pretrained):
         for sizes in zip(encoded.examples, encoded.lengths.tolist(), outputs, strict=True):
             self.tokenizer.check_room(*sizes)
 
-    def _run(self, tokens: Tensor, positions: Tensor, packing: "_Packing", **photos: Any) -> Tensor:
+    def _run(self, tokens: Tensor, positions: Tensor, packing: _Packing, **photos: Any) -> Tensor:
         return self._hidden(
             self.model,
             input_ids=tokens[None],

@@ -23,7 +23,7 @@ class Encoded:
     states: Tensor  # [rows, slots, width]
     mask: Tensor | None  # [rows, slots]; None without padding
 
-    def __getitem__(self, rows: Tensor) -> "Encoded":
+    def __getitem__(self, rows: Tensor) -> Encoded:
         mask = None if self.mask is None else self.mask[rows]
         return Encoded(self.example, self.states.index_select(0, rows), mask)
 

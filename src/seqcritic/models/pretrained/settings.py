@@ -20,7 +20,7 @@ class Family(Enum):
     VISION_CHAT = "a vision-language chat model"
 
     @classmethod
-    def of(cls, hub: HubModel) -> "Family":
+    def of(cls, hub: HubModel) -> Family:
         import transformers
 
         config = hub.config
