@@ -88,8 +88,7 @@ def in_python(groups):
             "ours": lambda _, name=name, texts=texts: seqcritic.score(*texts, name),
             peer: theirs,
         }
-        few = len(groups) <= 100
-        compare(f"`score`, {name}", f"{len(groups):,} items", sides, 1 + 2 * few, warm_up=few)
+        compare(f"`score`, {name}", f"{len(groups):,} items", sides, 3, warm_up=1)
 
 
 def commands(folder, size):

@@ -1,6 +1,7 @@
 """Signs that a score is not of what the user meant to score."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from seqcritic.errors import InputError
 
@@ -8,6 +9,7 @@ MARKS = {"@@": "@@ ", "▁": "▁", "Ġ": "Ġ", "##": " ##"}
 MARKS |= {mark: mark for mark in ("<pad>", "<s>", "</s>", "[PAD]", "[SEP]", "<|endoftext|>")}
 MOST_COMPARED = 400  # Items, spread over all, that are compared with their neighbours' references.
 FEWEST_COMPARED = 8
+LEAD = 0.7  # Wins less losses, as a share of those compared.
 
 
 def suspects(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -34,18 +36,22 @@ def _shift(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> Itera
     if len(places) < FEWEST_COMPARED or not all(references):
         return
 
-    def overlap(place: int, shift: int) -> float:
-        ours, theirs = _pairs(outputs[place]), _pairs(references[place + shift][0])
-        return len(ours & theirs) / max(len(ours | theirs), 1)
+    trigrams = cache(_trigrams)
 
-    unshifted = [overlap(place, 0) for place in places]
+    def overlap(place: int, shift: int) -> float:
+        ours, theirs = trigrams(outputs[place]), trigrams(references[place + shift][0])
+        shared = len(ours & theirs)
+        return shared / max(len(ours) + len(theirs) - shared, 1)
+
     for shift, side in ((1, "next"), (-1, "previous")):
         # The tail in which the neighbour wins by most. It must win nearly throughout.
-        lead = count = best = first = 0
-        for place, mine in zip(reversed(places), reversed(unshifted), strict=True):
-            lead, count = lead + (1 if overlap(place, shift) > mine else -1), count + 1
-            if lead > best and lead >= max(0.7 * count, FEWEST_COMPARED):
+        lead = best = first = 0
+        for count, place in enumerate(reversed(places), 1):
+            lead += 1 if overlap(place, shift) > overlap(place, 0) else -1
+            if lead > best and lead >= max(LEAD * count, FEWEST_COMPARED):
                 best, first = lead, place
+            if lead + len(places) - count < LEAD * len(places):
+                break  # Even if it won all the rest.
         if best:
             yield (
                 f"From about item {first + 1:,} on, each output fits the {side} item's references "
@@ -53,7 +59,7 @@ def _shift(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> Itera
             )
 
 
-def _pairs(text: str) -> set[str]:
+def _trigrams(text: str) -> set[str]:
     """Of characters, so that it works in any script."""
     lowered = text[:200].lower()
     return {lowered[i : i + 3] for i in range(len(lowered) - 2)}
