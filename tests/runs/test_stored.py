@@ -1,8 +1,9 @@
-"""Runs and studies of each released format must open in every later release.
+"""Runs, sweeps and studies of each released format must open in every later release.
 
 Never make these fixtures again. For a new format, add a folder beside them.
 """
 
+import csv
 import json
 import shutil
 import zipfile
@@ -14,13 +15,14 @@ import seqcritic
 from common import TESTS
 from seqcritic.errors import InputError
 from seqcritic.formats.study import SCHEMA_VERSION
+from seqcritic.runs import sweep
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.migrations import FORMAT
 
 STORED = TESTS / "fixtures/stored"
 
 
-@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(STORED.glob("run-*")), ids=lambda path: path.name)
 def expected(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
     return json.loads(Path("expected.json").read_text())
@@ -28,6 +30,25 @@ def expected(request, tmp_path, monkeypatch):
 
 def test_todays_formats_have_a_fixture():
     assert (STORED / f"run-{FORMAT}-study-{SCHEMA_VERSION}").is_dir()
+    assert (STORED / f"sweep-{sweep.FORMAT}").is_dir()
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("sweep-*")), ids=lambda path: path.name)
+def test_a_sweep_keeps_its_table_and_takes_another_seed(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
+    (row,) = seqcritic.table("sweep").rows
+    known = {
+        r["metric"]: r
+        for r in csv.DictReader(Path("table.csv").read_text("utf-8-sig").splitlines())
+    }
+    for name, spread in row.scores.items():
+        assert [spread.mean, spread.deviation] == pytest.approx(
+            [float(known[name][key]) for key in ("mean", "deviation")]
+        )
+    data = {"source": "de", "target": "en", "recipe": "text.toml"}
+    seqcritic.train("pairs", "sweep", overrides=["seed=0,1,2"], **data)
+    assert seqcritic.table("sweep").rows[0].scores["chrf"].values[:2] == row.scores["chrf"].values
+    assert seqcritic.table("sweep").rows[0].seeds == [0, 1, 2]
 
 
 def test_a_finished_run_generates_and_reports(expected):
