@@ -20,13 +20,13 @@ VERDICT = "document.querySelector('#progress .verdict').innerText"
 
 
 @contextmanager
-def training(shapes, out):
+def training(shapes, out, *more, awaited=", step "):
     """Until its page shows outputs. It has far more steps than it will be given time for."""
-    sets = [f"--set={each}" for each in (*TINY, "cross-entropy.epochs=100000")]
+    sets = [f"--set={each}" for each in (*TINY, "cross-entropy.epochs=100000", *more)]
     line = [sys.executable, "-m", "seqcritic", "train", shapes, "--recipe=demo", "--out", out]
     process, run = subprocess.Popen([*line, *sets], stderr=subprocess.DEVNULL), RunFolder(out)
     try:
-        while not (run.report_file.exists() and ", step " in run.report_file.read_text("utf-8")):
+        while not (run.report_file.exists() and awaited in run.report_file.read_text("utf-8")):
             assert process.poll() is None
             time.sleep(0.05)
         yield process, run
@@ -55,6 +55,16 @@ def test_the_page_follows_training_and_then_says_that_it_stopped(browser, shapes
         browser.wait_for(f"{VERDICT}.startsWith('Stopped')")
         assert f"step {run.log()[-1]['step']:,} of" in browser.text("#progress")
         assert "Run the same train line" in browser.text("#progress")
+
+
+def test_a_sweeps_page_is_there_during_its_first_run(browser, shapes, tmp_path):
+    with training(shapes, tmp_path / "sweep", "seed=0,1,2", awaited="Running") as (process, sweep):
+        browser.open(sweep.report_file)
+        assert "2 run(s) have not started" in browser.text("#progress")
+        assert browser.text("#progress .verdict").startswith("Running")
+        process.send_signal(signal.SIGINT)
+        process.wait()
+        browser.wait_for(f"{VERDICT}.startsWith('Stopped')")
 
 
 def test_a_killed_run_does_not_claim_to_be_running(browser, shapes, tmp_path):

@@ -79,13 +79,17 @@ def train(
     grid, planned = Grid.of(request), partial(plan, origin=origin, custom=custom)
     if grid.axes or control or folder.is_started:
         sweep = Sweep(folder, request, grid, control_keys, source_for, planned)
-        return sweep.train(_train_job, partial(report, out))
+        return sweep.train(partial(_train_job, sweep=[folder.path]))
     _train_job(planned(request))
     return request.run.results()
 
 
-def _train_job(job: Job, prepare: Callable[[], None] = lambda: None) -> None:
+def _train_job(
+    job: Job, prepare: Callable[[], None] = lambda: None, sweep: Sequence[Path] = ()
+) -> None:
+    reports = [partial(report, folder) for folder in (job.run.path, *sweep)]
     with job.started(), job.hardware.fork_rng():
         prepare()
-        train_stages(job, lambda: report(job.run.path))
-        job.hardware.distributed.on_rank_zero(lambda: report(job.run.path))
+        train_stages(job, reports)
+        for write in reports:
+            job.hardware.distributed.on_rank_zero(write)

@@ -32,7 +32,9 @@ FEW_RUNS = 3  # More than these are compared in a table, and not in words.
 
 def render(typed: Sequence[str | Path]) -> str:
     """Each is RUN, SWEEP, or either with :STAGE."""
-    entries = entries_of([choice for choice in chosen_runs(typed) if choice[0].is_started])
+    choices = chosen_runs(typed)
+    entries = entries_of([choice for choice in choices if choice[0].is_started])
+    waiting = sum(not run.is_started for run, _ in choices)
     if not entries:
         raise InputError(f"No run of {typed[0]} has started. Run its train line again.")
     sweep, first = find_sweep(typed[0])[0], entries[0].run
@@ -61,7 +63,9 @@ def render(typed: Sequence[str | Path]) -> str:
         runs=shown_runs,
         is_many=is_many,
         training=training,
-        script=_script() if training else None,
+        waiting=waiting,
+        is_own=len(typed) == 1,
+        script=_script() if training or waiting else None,
         now=time.strftime("%Y-%m-%d %H:%M:%S %Z"),
         differences=differences(entries) if len(entries) > 1 else None,
         same_data=all(run.shares(first, s) for run in shown_runs for s in ("validation", "test")),

@@ -1,10 +1,12 @@
-"""Keeping the run's page up to date while it trains."""
+"""Keeping a run's report up to date while it trains."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 from seqcritic.errors import InputError
 from seqcritic.progress import say
@@ -12,14 +14,23 @@ from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.status import BEAT_SECONDS, Status
 from seqcritic.training.checkpoint import TrainerState
 
-PAGE_SHARE = 0.01  # Of the time spent on steps, the most that goes into writing the page.
+PAGE_SHARE = 0.01  # Of the time spent on steps, the most that goes into writing a page.
+
+Report = Callable[[], Path]  # Writes a page.
 
 
-class LivePage:
-    """Without a `report` it writes nothing, as in every process but the first."""
+@dataclass
+class _Page:
+    write: Report
+    due: float = 0.0
+    path: Path | None = None  # Once it has been written.
 
-    def __init__(self, run: RunFolder, report: Callable[[], object] | None) -> None:
-        self._run, self._report, self._due = run, report, 0.0
+
+class LivePages:
+    """The run's own page, and then its sweep's. Every process but the first is given none."""
+
+    def __init__(self, run: RunFolder, reports: Sequence[Report]) -> None:
+        self._run, self._pages = run, list(map(_Page, reports))
         self._status = Status.read(run)  # A resumed stage goes on showing its last outputs.
         self._status.running, self._status.error = True, None
         self._latest: Sequence[str] = ()
@@ -27,20 +38,20 @@ class LivePage:
     @contextmanager
     def kept_up(self) -> Iterator[None]:
         """A page that is no longer touched tells its reader that training was killed."""
-        if not self._report:
+        if not self._pages:
             yield
             return
         ended = threading.Event()
         heart = threading.Thread(target=self._beat, args=[ended], daemon=True)
         heart.start()
         try:
-            self._write()
+            self._write(self._pages)
             yield
         except BaseException as error:
             self._status.running = False
             if isinstance(error, Exception):
                 self._status.error = str(error) if isinstance(error, InputError) else repr(error)
-            self._write()
+            self._write(self._pages)
             raise
         finally:
             ended.set()
@@ -50,7 +61,7 @@ class LivePage:
     def begin(self, stage: str) -> None:
         if stage != self._status.stage:
             self._status = Status(stage)
-            self._write()
+            self._write(self._pages[:1])
 
     def decoded(self, texts: Sequence[str]) -> None:
         """The gallery's outputs, which count once a step says that it validated."""
@@ -65,27 +76,27 @@ class LivePage:
             status.seconds_left = state.seconds / state.step * (steps - state.step)
         if validated and self._latest:
             status.outputs, status.outputs_step = list(self._latest), state.step
-        if is_news or time.monotonic() >= self._due:
-            self._write()
+        now = time.monotonic()
+        # A sweep's page may take long to write, so it waits for its turn even with news.
+        self._write([p for p in self._pages if now >= p.due or (is_news and p is self._pages[0])])
 
-    def _write(self) -> None:
-        """Training goes on without its page. If the disk is full, its own writes will say so."""
-        if not self._report:
-            return
-        began = time.monotonic()
-        try:
-            self._status.write(self._run)
-            self._report()
-        except InputError, OSError:
-            pass
-        except Exception as error:
-            say(f"The report cannot be kept up to date: {error!r}. Training goes on.")
-            self._report = None
-        self._due = began + max((time.monotonic() - began) / PAGE_SHARE, BEAT_SECONDS)
+    def _write(self, pages: Sequence[_Page]) -> None:
+        """Training goes on without a page. If the disk is full, its own writes will say so."""
+        for page in pages:
+            began = time.monotonic()
+            try:
+                self._status.write(self._run)
+                page.path = page.write()
+            except InputError, OSError:
+                pass
+            except Exception as error:
+                say(f"The report cannot be kept up to date: {error!r}. Training goes on.")
+                self._pages = [other for other in self._pages if other is not page]
+            page.due = began + max((time.monotonic() - began) / PAGE_SHARE, BEAT_SECONDS)
 
     def _beat(self, ended: threading.Event) -> None:
         """In a thread, since one step or one validation may take any time."""
-        while not ended.wait(BEAT_SECONDS) and self._report:
-            for file in (self._run.status_file, self._run.report_file):
+        while not ended.wait(BEAT_SECONDS):
+            for file in filter(None, [self._run.status_file, *(p.path for p in self._pages)]):
                 with suppress(OSError):
                     os.utime(file)

@@ -28,17 +28,17 @@ from seqcritic.search.outputs import Candidate, decode
 from seqcritic.tasks.fitting import Fitted
 from seqcritic.training.held_out_scores import HeldOutRating, held_out_loss
 from seqcritic.training.job import Job, in_gallery
-from seqcritic.training.live import LivePage
+from seqcritic.training.live import LivePages, Report
 from seqcritic.training.trackers import Log, tracking
 from seqcritic.training.trainer import Trainer
 
 Scorer = Callable[[str, Sequence[Candidate]], Scores]  # Of a split, by its name.
 
 
-def train_stages(job: Job, report: Callable[[], object] | None = None) -> None:
-    """`report` writes the run's page."""
+def train_stages(job: Job, reports: Sequence[Report] = ()) -> None:
+    """`reports` write the pages that show this run: its own first."""
     is_first = job.hardware.distributed.rank == 0
-    page = LivePage(job.run, report if is_first else None)
+    page = LivePages(job.run, reports if is_first else ())
     with page.kept_up(), tracking(job.recipe.general.trackers if is_first else (), job.run) as log:
         _train_unfinished(job, _StageRunner(job, log, page))
 
@@ -85,7 +85,7 @@ def _as_json(splits: dict[str, _Scored]) -> dict[str, Any]:
 
 
 class _StageRunner:
-    def __init__(self, job: Job, log: Log, page: LivePage) -> None:
+    def __init__(self, job: Job, log: Log, page: LivePages) -> None:
         self.job, self.run, self.recipe, splits = job, job.run, job.recipe, job.dataset.splits
         self.distributed, self.log, self.page = job.hardware.distributed, log, page
         job.hardware.seed(self.recipe.general.seed)

@@ -41,19 +41,13 @@ class Sweep:
         self._variants = {variant.name: variant for variant in self._stored}
         self._distributed = SINGLE_PROCESS
 
-    def train(
-        self, train_job: Callable[[Job, Callable[[], None]], None], report: Callable[[], object]
-    ) -> dict[str, dict[str, Any]]:
-        """Each variant's results. `report` writes the sweep's page.
-
-        `train_job` calls its second argument once the job's folder is written.
-        """
+    def train(self, train_job: Callable[[Job, Callable[[], None]], None]) -> dict[str, Any]:
+        """Each variant's results. `train_job` calls its second argument once its folder is made."""
         with self._started() as variants:
             for number, variant in enumerate(variants, 1):
                 say(f"Run {number} of {len(variants)}: {variant.name}")
                 job = self._job(variant)
                 train_job(job, partial(self._share, job.run))
-                self._distributed.on_rank_zero(report)
         return {variant.name: self.folder.run(variant).results() for variant in variants}
 
     @contextmanager
