@@ -168,6 +168,22 @@ def test_the_ring_is_on_the_metric_that_chose_and_at_the_tables_step(browser, ru
     )
 
 
+def test_a_sweep_lists_its_values_and_its_controls_advice_works(browser, run, tmp_path):
+    def train(out, *sets):
+        overrides = ["self-critical.epochs=1", "self-critical.samples=2,3", *sets]
+        start = {"recipe": "self-critical", "start_from": run}
+        seqcritic.train(None, out, overrides=overrides, control=True, **start)
+
+    train(tmp_path / "a", "control.learning_rate=0.5")
+    browser.open(tmp_path / "a/report.html")
+    assert "self-critical.samples 2, 3" in browser.text("#differences")
+    assert browser.each("#answer .seeds")
+    browser.open(tmp_path / "a/control,seed=0/report.html")
+    advice = {each.removeprefix("--set ") for each in browser.each("#warnings code")}
+    assert "control.learning_rate=0.05" in advice
+    train(tmp_path / "b", *advice)
+
+
 def test_a_stage_can_be_named(browser, run, runs, tmp_path):
     page = seqcritic.report(f"{run}:cross-entropy", runs / "helped", out=tmp_path / "a.html")
     browser.open(page)

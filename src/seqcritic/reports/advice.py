@@ -7,6 +7,7 @@ from typing import Any
 from seqcritic.reports.findings import Finding, broken, text_findings
 from seqcritic.reports.outcome import outcome
 from seqcritic.reports.shown import ShownStage
+from seqcritic.runs.sweep import variant_of
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,12 @@ def _settings(stage: ShownStage, finding: Finding) -> dict[str, str]:
         changes["reward_eos"] = "reward_eos", "true"
     if "." not in finding.metric:  # --set would read a dot as the start of another key.
         changes["metric"] = f"{'reward' if 'reward' in own else 'select_by'}.{finding.metric}", 1
-    found = {remedy: f"{stage.name}.{key}={value}" for remedy, (key, value) in changes.items()}
+    table, variant = stage.name, variant_of(stage.run.folder)
+    if variant and variant.is_control and table.endswith("-control"):
+        # Its steps and its metrics are those of the stage that it stands beside.
+        table = "control"
+        changes = {name: change for name, change in changes.items() if change[0] == "learning_rate"}
+    found = {remedy: f"{table}.{key}={value}" for remedy, (key, value) in changes.items()}
 
     if limit := decoding.get("max_length"):  # Otherwise the input decides what an output holds.
         if not decoding["no_repeat"]:

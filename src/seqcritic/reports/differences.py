@@ -5,7 +5,7 @@ from typing import Any
 
 from seqcritic.reports.grids import Cell, Grid, grid
 from seqcritic.reports.shown import Entry
-from seqcritic.runs.sweep import spelled
+from seqcritic.runs.sweep import SweepFolder, spelled
 from seqcritic.runs.sweep_lineage import lineages
 
 _FINAL = "last stage"  # No stage has a space in its name.
@@ -25,6 +25,17 @@ def differences(entries: Sequence[Entry]) -> Grid:
         for n, entry in enumerate(entries)
     ]
     return grid(systems, across=2)
+
+
+def swept(sweep: SweepFolder) -> Grid:
+    """Nothing else can differ within a sweep."""
+    variants, rows = sweep.variants(), [[Cell(""), Cell("values")]]
+    for key in variants[0].values:
+        values = dict.fromkeys(spelled(variant.values[key]) for variant in variants)
+        rows.append([Cell(key), Cell(", ".join(values))])
+    if any(variant.is_control for variant in variants):
+        rows.append([Cell("control"), Cell("cross-entropy for the same steps")])
+    return rows
 
 
 def _settings(entry: Entry, same_final: bool) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from seqcritic.errors import InputError
 from seqcritic.reports import grids, wording
 from seqcritic.reports.advice import warnings_of
 from seqcritic.reports.charts import charts, mix_name
-from seqcritic.reports.differences import differences
+from seqcritic.reports.differences import differences, swept
 from seqcritic.reports.findings import rating_notes
 from seqcritic.reports.gains import Gain
 from seqcritic.reports.inputs import Inputs
@@ -51,10 +51,13 @@ def render(typed: Sequence[str | Path]) -> str:
     rows = _rows(stages)
     leading = list(filter(None, (entry.final for entry in entries))) if is_many else rows
     title = " and ".join(entry.name for entry in entries)
-    if sweep and len(typed) == 1:
-        title = sweep.path.resolve().name
-    elif is_many:
+    if is_many:
         title = f"{entries[0].name} and {len(entries) - 1} more"
+    differing = None
+    if sweep and len(typed) == 1:
+        title, differing = sweep.path.resolve().name, swept(sweep)
+    elif len(entries) > 1:
+        differing = differences(entries)
     training = [s for s in stages if s.run.unfinished[:1] == [s.name]]
 
     template = _templates().get_template("report.html")
@@ -67,7 +70,7 @@ def render(typed: Sequence[str | Path]) -> str:
         is_own=len(typed) == 1,
         script=_script() if training or waiting else None,
         now=time.strftime("%Y-%m-%d %H:%M:%S %Z"),
-        differences=differences(entries) if len(entries) > 1 else None,
+        differences=differing,
         same_data=all(run.shares(first, s) for run in shown_runs for s in ("validation", "test")),
         table=table_of(typed) if has_table else None,
         contrasts=contrasts,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqcritic.runs.folder import LAST, START, RunFolder, split_stage
-from seqcritic.runs.sweep import SEED, SweepFolder, find_sweep, spelled
+from seqcritic.runs.sweep import SEED, find_sweep, spelled, variant_of
 from seqcritic.runs.sweep_lineage import STAGES, lineages
 from seqcritic.scoring.stored import StoredScores
 
@@ -104,10 +104,9 @@ def _stages_of(run: RunFolder, named: str | None) -> Iterator[Trained]:
     asked = StoredScores.find(run, named) if named else None
     if not (results := run.results()):
         return
-    all_lineages, sweep = lineages(run), SweepFolder(run.path.resolve().parent)
-    variant = next((v for v in sweep.variants() if v.name == run.path.resolve().name), None)
+    all_lineages, variant = lineages(run), variant_of(run)
     swept = list(variant.values) if variant else []
-    control = sweep.path / variant.control if variant and variant.control else None
+    control = run.path.resolve().with_name(variant.control) if variant and variant.control else None
     start = None
     for stage, result in results.items():
         settings = dict(all_lineages[stage])

@@ -75,6 +75,12 @@ def find_sweep(typed: str | Path) -> tuple[SweepFolder | None, str | None]:
     return SweepFolder(typed) if SweepFolder(typed).is_started else None, None
 
 
+def variant_of(run: RunFolder) -> Variant | None:
+    """None for a run that is in no sweep."""
+    path = run.path.resolve()
+    return next((v for v in SweepFolder(path.parent).variants() if v.name == path.name), None)
+
+
 def refuse_sweep(typed: str | Path, more: str = "") -> None:
     """For a command that takes one run."""
     if sweep := find_sweep(typed)[0]:
