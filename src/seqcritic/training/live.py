@@ -45,7 +45,7 @@ class LivePages:
         heart = threading.Thread(target=self._beat, args=[ended], daemon=True)
         heart.start()
         try:
-            self._write(self._pages)
+            self._write(self._pages[:1])
             yield
         except BaseException as error:
             self._status.running = False
@@ -61,7 +61,7 @@ class LivePages:
     def begin(self, stage: str) -> None:
         if stage != self._status.stage:
             self._status = Status(stage)
-            self._write(self._pages[:1])
+            self._refresh(is_news=True)
 
     def decoded(self, texts: Sequence[str]) -> None:
         """The gallery's outputs, which count once a step says that it validated."""
@@ -76,8 +76,11 @@ class LivePages:
             status.seconds_left = state.seconds / state.step * (steps - state.step)
         if validated and self._latest:
             status.outputs, status.outputs_step = list(self._latest), state.step
+        self._refresh(is_news)
+
+    def _refresh(self, is_news: bool) -> None:
+        """A sweep's page may take long to write, so it waits for its turn even with news."""
         now = time.monotonic()
-        # A sweep's page may take long to write, so it waits for its turn even with news.
         self._write([p for p in self._pages if now >= p.due or (is_news and p is self._pages[0])])
 
     def _write(self, pages: Sequence[_Page]) -> None:
