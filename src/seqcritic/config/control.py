@@ -10,8 +10,8 @@ from seqcritic.errors import InputError
 from seqcritic.objectives.cross_entropy import CrossEntropyStage
 from seqcritic.objectives.rating_stages import RatingStage
 from seqcritic.objectives.stage import Stage
+from seqcritic.runs.sweep import CONTROL
 
-CONTROL = "control"
 _FIXED = ("name", "objective", "epochs", "max_steps", "batch_size")
 
 

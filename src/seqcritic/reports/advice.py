@@ -7,7 +7,7 @@ from typing import Any
 from seqcritic.reports.findings import Finding, broken, text_findings
 from seqcritic.reports.outcome import outcome
 from seqcritic.reports.shown import ShownStage
-from seqcritic.runs.sweep import variant_of
+from seqcritic.runs.sweep import CONTROL, variant_of
 
 
 @dataclass(frozen=True)
@@ -165,9 +165,9 @@ def _settings(stage: ShownStage, finding: Finding) -> dict[str, str]:
     if "." not in finding.metric:  # --set would read a dot as the start of another key.
         changes["metric"] = f"{'reward' if 'reward' in own else 'select_by'}.{finding.metric}", 1
     table, variant = stage.name, variant_of(stage.run.folder)
-    if variant and variant.is_control and table.endswith("-control"):
+    if variant and variant.is_control and table.endswith(f"-{CONTROL}"):
         # Its steps and its metrics are those of the stage that it stands beside.
-        table = "control"
+        table = CONTROL
         changes = {name: change for name, change in changes.items() if change[0] == "learning_rate"}
     found = {remedy: f"{table}.{key}={value}" for remedy, (key, value) in changes.items()}
 

@@ -14,6 +14,7 @@ from seqcritic.runs.folder import RunFolder
 FORMAT = 1
 MOST_VARIANTS = 256
 SEED = "seed"
+CONTROL = "control"  # Its table for --set, and part of the names of its folder and its stages.
 
 _LONGEST_NAME = 100
 

@@ -14,7 +14,15 @@ from seqcritic.objectives.rating_stages import GradientStage
 from seqcritic.progress import say
 from seqcritic.runs.folder import RunFolder
 from seqcritic.runs.source import DataSource
-from seqcritic.runs.sweep import SEED, SweepFolder, Variant, check_size, folder_name, spelled
+from seqcritic.runs.sweep import (
+    CONTROL,
+    SEED,
+    SweepFolder,
+    Variant,
+    check_size,
+    folder_name,
+    spelled,
+)
 from seqcritic.training.job import Job
 from seqcritic.training.sharing import take_shared_stages
 from seqcritic.training.trainer import check_shares
@@ -146,7 +154,7 @@ class Sweep:
         def recipe_of(variant: Variant) -> dict[str, Any]:
             if (key := spelled(variant.values | {SEED: None})) not in recipes:
                 if not variant.is_control:
-                    variant = Variant(f"control,{variant.name}", variant.values, is_control=True)
+                    variant = Variant(f"{CONTROL},{variant.name}", variant.values, is_control=True)
                 recipes[key] = self._checked_recipe(variant)
             return recipes[key]
 
@@ -158,7 +166,7 @@ class Sweep:
             recipe, seed = recipe_of(variant), variant.values[SEED]
             alike = (c for c in controls if c.values[SEED] == seed and recipe_of(c) == recipe)
             if not (control := next(alike, None)):
-                name = folder_name({SEED: seed}, self._variants, "control")
+                name = folder_name({SEED: seed}, self._variants, CONTROL)
                 controls.append(control := Variant(name, variant.values, is_control=True))
             pair = {variant.name: replace(variant, control=control.name), control.name: control}
             self._variants |= pair
