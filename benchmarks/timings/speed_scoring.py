@@ -10,8 +10,9 @@ import tempfile
 from pathlib import Path
 
 import seqcritic
-from benchmarks.experiments.tokenizer_agreement import read_flickr
 from benchmarks.timing import command, compare, row
+from seqcritic.formats.layouts import Reading
+from seqcritic.formats.references import open_references
 
 PYCOCOEVALCAP = """
 import json, sys
@@ -134,8 +135,7 @@ def commands(folder, size):
 
 
 def measure(options):
-    lines = read_flickr(options.flickr8k.parent, "train")
-    captions = [lines[n : n + 5] for n in range(0, len(lines), 5)]
+    captions = open_references([options.flickr8k], Reading(), "train", []).of_all_items()
     for size in (100, 5000):
         with tempfile.TemporaryDirectory() as scratch:
             in_python(write_corpus(Path(scratch), captions, size))
